@@ -1,18 +1,57 @@
-"""Small files that survive a power cut."""
+"""Syncing and locking files, and small files that survive a power cut."""
 
 import errno
+import fcntl
 import json
 import os
-from typing import Any
+from typing import Any, TextIO
+
+
+def sync(descriptor: int) -> None:
+    """Return once what was written would survive a power cut. Every sync goes through here."""
+    # On macOS, fsync leaves the bytes in the drive's own cache.
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # a network disk
+                raise
+    os.fsync(descriptor)
 
 
 def sync_path(path: str) -> None:
     """Flush a file's bytes, or a directory's entries."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def open_locked(path: str, *, create: bool = True, wait: bool = True) -> TextIO:
+    """Open a file that nobody else can lock until it is closed, or this process ends.
+
+    Without `wait`, raise BlockingIOError if another has it. The file is open for reading and
+    writing, since NFS grants an exclusive lock only to a writer.
+    """
+    descriptor = os.open(path, os.O_RDWR | (os.O_CREAT if create else 0), 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+    except BaseException:
+        os.close(descriptor)
+        raise
+    return open(descriptor, "r+", encoding="utf-8")
+
+
+def read_lock_file(path: str) -> tuple[bytes, bool]:
+    """Return a file's bytes, and whether someone has it from `open_locked`."""
+    with open(path, "rb", 0) as file:  # NFS grants a shared lock only to a reader
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.read(), True
+        return file.read(), False
 
 
 def make_private_directory(path: str) -> None:
