@@ -5,7 +5,7 @@ import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from mapreduce.counters import FILE_SYSTEM, Counter, Counters
 from mapreduce.errors import RecordError
@@ -16,6 +16,14 @@ from minidoop.fs import FileSystem, FileWriter, resolve
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
+
+
+class FileVersion(NamedTuple):
+    """An input file as it was when the job listed it."""
+
+    uri: str
+    version: str
+    length: int
 
 
 class _MeteredReader(io.RawIOBase):
@@ -143,8 +151,17 @@ class Context:
             self._thread.collector, self.cursors = outer
 
     def open_input(self, uri: str) -> io.RawIOBase:
-        """Open an unbuffered file, whose bytes count as Bytes Read."""
-        return self._open(uri, Counter.BYTES_READ)
+        """Open an unbuffered file, whose bytes count as Bytes Read.
+
+        The split's own file has the contents that the job listed, or cannot be read.
+        """
+        fs, path = resolve(uri, self.conf)
+        listed: FileVersion | None = getattr(self.split, "listed", None)
+        if listed and listed.uri == uri:
+            file = fs.reader_of(path, listed.version, listed.length)
+        else:
+            file = fs.reader(path)
+        return _MeteredReader(file, self._meter(fs, "read", "read", Counter.BYTES_READ))
 
     def create_output(self, name: str) -> FileWriter:
         """Create a file that becomes `name` in the job's output if this attempt is committed."""
@@ -171,11 +188,9 @@ class Context:
         return uri, self._create(uri, None, replication=1)
 
     def open_scratch(self, uri: str) -> IO[bytes]:
-        return io.BufferedReader(self._open(uri, None))
-
-    def _open(self, uri: str, counter: Counter | None) -> io.RawIOBase:
         fs, path = resolve(uri, self.conf)
-        return _MeteredReader(fs.reader(path), self._meter(fs, "read", "read", counter))
+        meter = self._meter(fs, "read", "read", None)
+        return io.BufferedReader(_MeteredReader(fs.reader(path), meter))
 
     def _create(self, uri: str, counter: Counter | None, **options: Any) -> FileWriter:
         fs, path = resolve(uri, self.conf)

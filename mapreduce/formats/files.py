@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from mapreduce import job_log
-from mapreduce.context import Context
+from mapreduce.context import Context, FileVersion
 from mapreduce.formats.base import BatchReader, InputFormat, InputSplit, OutputFormat, RecordWriter
 from mapreduce.formats.listing import list_input
 from mapreduce.records.arrays import Numbers
@@ -30,13 +30,15 @@ class FileSplit(InputSplit):
     racks: Sequence[str] = ()
     block_size: int = 0
     """Of a file whose blocks lie on hosts."""
+    listed: FileVersion | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, uri: str, file: LocatedFileStatus, start: int, length: int, **more: Any) -> Self:
         """Return a split that is located where its first byte lies."""
         block = splits.block_at(file.blocks, start)
         block_size = file.status.block_size if block.hosts else 0
-        return cls(uri, start, length, block.hosts, block.racks, block_size, **more)
+        listed = FileVersion(uri, file.status.version, file.status.length)
+        return cls(uri, start, length, block.hosts, block.racks, block_size, listed=listed, **more)
 
     @property
     def end(self) -> int:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from minidoop.client.namenode import NamenodeClient
 from minidoop.config import Configuration
-from minidoop.fs.base import FileSystem
+from minidoop.fs.base import FileSystem, changed_error
 from minidoop.fs.paths import PathLike
 from minidoop.fs.status import (
     BlockLocation,
@@ -23,6 +23,11 @@ from minidoop.protocol.messages import ClusterReport, Entry, Lease, LocatedFile
 
 if TYPE_CHECKING:
     from minidoop.client.writer import Writer
+
+
+def _version(file: LocatedFile) -> str:
+    """Whatever changes a file's bytes removes its last block, and an append does not."""
+    return "-".join(map(str, [file.entry.id, *(last.block.id for last in file.blocks[-1:])]))
 
 
 class DistributedFileSystem(FileSystem):
@@ -63,7 +68,7 @@ class DistributedFileSystem(FileSystem):
         return LocatedFile.decode(self._call("files.locate", self.absolute(path)))
 
     def locate(self, path: PathLike) -> LocatedFileStatus:
-        entry, blocks = self.located_file(path)
+        file = self.located_file(path)
         locations = tuple(
             BlockLocation(
                 located.offset,
@@ -72,15 +77,27 @@ class DistributedFileSystem(FileSystem):
                 tuple(node.rack for node in located.nodes),
                 tuple(node.name for node in located.nodes),
             )
-            for located in blocks
+            for located in file.blocks
         )
-        return LocatedFileStatus(entry.status, locations)
+        return LocatedFileStatus(file.entry.status._replace(version=_version(file)), locations)
 
     def reader(self, path: PathLike) -> io.RawIOBase:
         from minidoop.client.reader import Reader
 
         opened = LocatedFile.decode(self._call("files.open", self.absolute(path)))
         return Reader(self.namenode, opened)
+
+    def reader_of(self, path: PathLike, version: str, length: int) -> io.RawIOBase:
+        from minidoop.client.reader import Reader
+
+        file = LocatedFile.decode(self._call("files.open", self.absolute(path)))
+        if file.entry.length > length:  # what has been appended is left out
+            entry, blocks = self.located_file(path)
+            blocks = [located for located in blocks if located.offset < length]
+            file = LocatedFile(entry._replace(length=length), blocks)
+        if _version(file) != version:
+            raise changed_error(file.entry.path)
+        return Reader(self.namenode, file)
 
     def read_many(self, paths: Sequence[PathLike]) -> list[bytes | OSError]:
         from minidoop.client.bulk import read_many

@@ -53,9 +53,9 @@ class Reader(io.RawIOBase):
 
     def readinto(self, buffer: "WriteableBuffer", /) -> int:
         self._check_open()
-        into = memoryview(buffer).cast("B")
+        into = memoryview(buffer).cast("B")[: max(0, self._entry.length - self._position)]
         filled = 0
-        while filled < len(into) and self._position < self._entry.length:
+        while filled < len(into):
             try:
                 count = self._read_some(into[filled:])
             except OSError:

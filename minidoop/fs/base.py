@@ -6,6 +6,7 @@ import os
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import IO, Any, Self, cast
 
 from minidoop.fs import globs
@@ -23,6 +24,10 @@ from minidoop.fs.writer import FileWriter, TextWriter
 def os_error(code: int, path: str) -> OSError:
     """Build the error that the operating system would raise, such as `FileNotFoundError`."""
     return OSError(code, os.strerror(code), path)
+
+
+def changed_error(path: str) -> OSError:
+    return OSError(errno.ESTALE, "The file has been changed or replaced since it was listed", path)
 
 
 class FileSystem(ABC):
@@ -92,6 +97,16 @@ class FileSystem(ABC):
     @abstractmethod
     def delete(self, path: PathLike, *, recursive: bool = False) -> None:
         """Remove a file or an empty directory; with `recursive`, any directory."""
+
+    def reader_of(self, path: PathLike, version: str, length: int) -> io.RawIOBase:
+        """As `reader`, for the contents that `locate` described. Raise rather than read others."""
+        with ExitStack() as unless_same:
+            file = unless_same.enter_context(self.reader(path))
+            status = self.stat(path)
+            if (status.version, status.length) != (version, length):
+                raise changed_error(status.path)
+            unless_same.pop_all()
+        return file
 
     def append(self, path: PathLike) -> FileWriter:
         """Extend an existing file."""

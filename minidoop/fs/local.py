@@ -10,11 +10,15 @@ import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from typing import TYPE_CHECKING
 
-from minidoop.fs.base import FileSystem, os_error
+from minidoop.fs.base import FileSystem, changed_error, os_error
 from minidoop.fs.paths import PathLike, is_within
 from minidoop.fs.status import DiskUsage, FileStatus
 from minidoop.fs.writer import FileWriter, draft_beside
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 BLOCK_SIZE = 32 << 20  # Hadoop's, so that a local file is cut into the same splits
 
@@ -27,6 +31,28 @@ def _owner_and_group(uid: int, gid: int) -> tuple[str, str]:
     with suppress(KeyError):
         group = grp.getgrgid(gid).gr_name
     return owner, group
+
+
+def _version(found: os.stat_result) -> str:
+    is_file = stat.S_ISREG(found.st_mode)
+    return f"{found.st_ino}-{found.st_mtime_ns}-{found.st_size}" if is_file else ""
+
+
+class _VersionReader(io.FileIO):
+    """Checks after every read, since a local file can be overwritten in place while it is open."""
+
+    # Unlike FileIO's own, these call `readinto`.
+    read, readall = io.RawIOBase.read, io.RawIOBase.readall  # type: ignore[assignment]
+
+    def __init__(self, path: str, version: str) -> None:
+        super().__init__(path)
+        self._version = version
+
+    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+        size = super().readinto(buffer)
+        if _version(os.fstat(self.fileno())) != self._version:
+            raise changed_error(str(self.name))
+        return size
 
 
 class _Stream(FileWriter):
@@ -126,6 +152,9 @@ class LocalFileSystem(FileSystem):
     def reader(self, path: PathLike) -> io.RawIOBase:
         return io.FileIO(self.absolute(path))
 
+    def reader_of(self, path: PathLike, version: str, length: int) -> io.RawIOBase:
+        return _VersionReader(self.absolute(path), version)
+
     def create(
         self,
         path: PathLike,
@@ -217,4 +246,5 @@ class LocalFileSystem(FileSystem):
             found.st_atime_ns // 10**6,
             stat.S_IMODE(found.st_mode) & 0o1777,
             *_owner_and_group(found.st_uid, found.st_gid),
+            _version(found),
         )

@@ -18,6 +18,8 @@ class FileStatus(NamedTuple):
     mode: int = 0
     owner: str = ""
     group: str = ""
+    version: str = ""
+    """Tells these contents from others that the path has had. Only `locate` is sure to give it."""
 
     @property
     def name(self) -> str:

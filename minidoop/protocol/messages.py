@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 
     @property
     def status(self) -> FileStatus:
-        return FileStatus._make(self[:-2])
+        return FileStatus(*self[:-2])
 
 
 class Address(NamedTuple):
