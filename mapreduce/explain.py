@@ -13,7 +13,7 @@ from mapreduce.formats.base import InputFormat
 from mapreduce.formats.compression import codec_of_file
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.source import read_fully
-from mapreduce.formats.text import MAX_LENGTH, LineInputFormat, TextInputFormat
+from mapreduce.formats.text import MAX_LENGTH, LineInputFormat, TextInputFormat, needs_decoding
 from mapreduce.hadoop_classes import configured
 from minidoop import splits
 from minidoop.config import Configuration
@@ -101,7 +101,9 @@ def explain(conf: Configuration, *, count: bool = False, limit: int | None = Non
             break
         size = splits.split_size(file.status.block_size, min_size, max_size)
         own = list(reading.cut(uri, file, size, conf))
-        splittable = reading.is_splittable(uri, conf)
+        is_text = isinstance(reading, LineInputFormat)
+        decoded = is_text and len(own) == 1 and needs_decoding(uri, conf)
+        splittable = reading.is_splittable(uri, conf) and not decoded
         extents = [(split.start, split.length) for split in own]
         by_size = splittable and extents == splits.cut(file.status.length, size)
         explained = ExplainedFile(uri, file, splittable, size if by_size else None, len(own))
@@ -114,7 +116,7 @@ def explain(conf: Configuration, *, count: bool = False, limit: int | None = Non
         with fs.reader(path) as raw:
             probe = _Probe(reading, conf, _Pages(raw, file.status.length))
             try:
-                probe.fill_in(explained.splits, own, count)
+                probe.fill_in(explained.splits, own, count, edges=is_text and not decoded)
             except OSError as error:  # where the other blocks lie is then all the more wanted
                 job_log.info("explain", f"Cannot read {uri}: {error.strerror}", "WARN")
         explanation.files.append(explained)
@@ -175,12 +177,14 @@ class _Probe:
         unlimited = Configuration({name: conf[name] for name in conf if name != MAX_LENGTH})
         self._every_line = _SharingContext(unlimited, pages)
 
-    def fill_in(self, shown: list[ExplainedSplit], own: Sequence[FileSplit], count: bool) -> None:
+    def fill_in(
+        self, shown: list[ExplainedSplit], own: Sequence[FileSplit], count: bool, *, edges: bool
+    ) -> None:
         for number, (explained, split) in enumerate(zip(shown, own, strict=False)):
             if count:
                 with closing(self._reading.record_reader(split, self._as_the_job)) as reader:
                     explained.records = sum(map(len, reader.batches()))
-            if isinstance(self._reading, LineInputFormat) and not codec_of_file(split.path):
+            if edges and not codec_of_file(split.path):
                 later = map(own.__getitem__, range(number + 1, len(own)))
                 self._find_edges(split, later, explained)
 

@@ -1,25 +1,23 @@
 """Lines of text, in and out."""
 
-import codecs
 import io
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from mapreduce import job_log
 from mapreduce.context import Context
-from mapreduce.errors import JobError
+from mapreduce.errors import JobError, RecordError
 from mapreduce.formats.base import BatchWriter, InputSplit, RecordReader, RecordWriter
 from mapreduce.formats.compression import codec_of_file, output_codec
 from mapreduce.formats.compression.codec import Bytes
 from mapreduce.formats.compression.members import BZip2Codec
+from mapreduce.formats.encodings import Utf8Reader
 from mapreduce.formats.files import FileInputFormat, FileOutputFormat, FileReader, FileSplit
 from mapreduce.formats.lines import UNBOUNDED, Lines, LineScanner, overlaps_itself
-from mapreduce.formats.source import PieceReader, Readable, Source, read_fully
+from mapreduce.formats.source import PieceReader, Readable, Source
 from mapreduce.records import Batch, Column, arrays, printing, writables
 from minidoop import splits
 from minidoop.config import Configuration, SettingError
@@ -40,14 +38,16 @@ def _max_length(conf: Configuration) -> int:
     return min(conf.get_size(MAX_LENGTH, UNBOUNDED, minimum=1), UNBOUNDED)
 
 
-def _warn_of_utf16(uri: str, conf: Configuration) -> None:
-    """Lines are cut at bytes, as in Hadoop, which garbles what Windows saves as "Unicode"."""
+def needs_decoding(uri: str, conf: Configuration) -> bool:
+    """Whether a file, once unpacked, is marked as UTF-16 or UTF-32."""
     fs, path = resolve(uri, conf)
-    with suppress(OSError), fs.reader(path) as file:  # a task reports what cannot be read
-        head = read_fully(file, 64)
-        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in head:
-            advice = "is UTF-16, but is read as bytes; convert it first: iconv -f UTF-16 -t UTF-8"
-            job_log.info("input.FileInputFormat", f"{uri} {advice}", "WARN")
+    try:
+        with fs.reader(path) as file:
+            codec = codec_of_file(uri)
+            plain = PieceReader(codec.decompress(Source(file, uri))) if codec else file
+            return Utf8Reader(plain, uri).is_decoded
+    except (OSError, RecordError):
+        return False  # its first task reports the damage, or refuses a file that was cut
 
 
 class LineRecordReader(FileReader):
@@ -66,8 +66,9 @@ class LineRecordReader(FileReader):
             file = PieceReader(self._bzip2_range(source) if is_part else codec.decompress(source))
         elif split.start:
             file.seek(split.start)
+        text = None if split.start else Utf8Reader(file, split.path)
         self._scanner = LineScanner(
-            file,
+            text or file,
             split.path,
             split.start,
             end,
@@ -76,6 +77,15 @@ class LineRecordReader(FileReader):
             skip_first=skip_first,
             block_size=UNBOUNDED if codec else split.block_size or UNBOUNDED,
         )
+        if text and text.is_decoded:
+            self._require_whole_file()
+            self._scanner.end = UNBOUNDED
+
+    def _require_whole_file(self) -> None:
+        position, length = self.file.tell(), self.file.seek(0, io.SEEK_END)
+        if self.split.length < length:
+            raise RecordError(f"{self.split.path} is in UTF-16 or UTF-32, so it must be one split")
+        self.file.seek(position)
 
     def _bzip2_range(self, source: Source) -> Iterator[bytes]:
         """Unpack from the split's first block on, and tell the scanner where its last one ends."""
@@ -114,11 +124,14 @@ class LineInputFormat(FileInputFormat):
         _max_length(conf)
         return super().splits(conf)
 
-    def files(self, conf: Configuration) -> list[tuple[str, LocatedFileStatus]]:
-        files = super().files(conf)
-        if files and job_log.stream.get():
-            _warn_of_utf16(files[0][0], conf)
-        return files
+    def cut(
+        self, uri: str, file: LocatedFileStatus, size: int, conf: Configuration
+    ) -> Iterable[FileSplit]:
+        parts = list(super().cut(uri, file, size, conf))
+        # Only a file that would be cut is opened, so that many small ones are listed quickly.
+        if len(parts) > 1 and needs_decoding(uri, conf):
+            return [FileSplit.of(uri, file, 0, file.status.length)]
+        return parts
 
 
 class TextInputFormat(LineInputFormat):
@@ -196,7 +209,10 @@ class NLineInputFormat(LineInputFormat):
         firsts: list[int] = []
         seen = 0
         with fs.reader(path) as reader:
-            for lines in LineScanner(reader, uri):
+            if (text := Utf8Reader(reader, uri)).is_decoded:
+                yield _NLineSplit.of(uri, file, 0, file.status.length, is_first=True)
+                return
+            for lines in LineScanner(text, uri):
                 firsts += lines.offsets[-seen % step :: step].tolist()
                 seen += len(lines.offsets)
                 splits.check_count(len(firsts), f"raise {LINES_PER_MAP}")

@@ -11,7 +11,7 @@ from mapreduce import Job, NullOutputFormat, RecordError, TextInputFormat
 from mapreduce.formats import lines
 from mapreduce.formats.lines import UNBOUNDED, LineScanner
 from mapreduce.formats.text import DELIMITER, MAX_LENGTH
-from tests.formats.support import LOCAL, MAX_SIZE, as_str, raw, read_all, read_splits, run, vectors
+from tests.formats.support import MAX_SIZE, as_str, raw, read_all, read_splits, run, vectors
 
 
 class Trickle(io.BytesIO):
@@ -46,7 +46,11 @@ def plain_lines(data, delimiter, max_length):
         start = after
 
 
-@pytest.mark.parametrize("case", vectors("lines.json"), ids=lambda case: case["name"])
+# Hadoop reads UTF-16 as bytes. We decode it, as test_encodings.py shows.
+CASES = [case for case in vectors("lines.json") if case["name"] != "UTF-16 with BOM"]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_lines_are_hadoops_at_every_split_size(case, tmp_path):
     (path := tmp_path / "in").write_bytes(raw(case["data"]))
     truth = [(key, as_str(text)) for key, text in case.get("unsplit_corrected", case["unsplit"])]
@@ -127,12 +131,6 @@ def test_a_line_past_the_limit_is_refused_with_its_offset(monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE_BYTES", 100_000)
     with pytest.raises(RecordError, match=r"name: the line at offset 2 .*line\.maxlength"):
         scan(b"a\n" + b"x" * 200_000, 0, UNBOUNDED, 30_000)
-
-
-def test_the_log_says_when_input_is_utf16(tmp_path, capsys):
-    (tmp_path / "in").write_text("a\nb\n", "utf-16")
-    Job(conf=LOCAL).run(tmp_path / "in", tmp_path / "out")
-    assert re.search("WARN .*/in is UTF-16", capsys.readouterr().err)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from mapreduce import Job, TextInputFormat
 from mapreduce.formats.compression import CODECS
 from minidoop import splits
 from minidoop.config import Configuration
-from shell.main import run
 
 SITE_FLOW = (Path(__file__).parents[2] / "examples/data/HTTP_SITE_FLOW.log").read_bytes()
 FORMAT = "mapreduce.job.inputformat.class"
@@ -137,10 +136,12 @@ def test_many_splits_are_drawn_in_part_and_listed_in_full(command, tmp_path):
     assert sum(split["records"] for split in command(*args, "--json")["splits"]) == 10_000
 
 
-def test_the_warnings_that_a_job_would_give_are_passed_on(capsys, tmp_path):
-    (tmp_path / "wide").write_text("a\nb\n", "utf-16")
-    assert run("minidoop", ["explain", f"file:{tmp_path}/wide"]) == 0
-    assert capsys.readouterr().err.count("is UTF-16") == 1
+def test_utf16_is_one_split(command, tmp_path):
+    (tmp_path / "wide").write_text("a line\n" * 50, "utf-16")
+    args = ("explain", f"file:{tmp_path}/wide", f"-D{splits.MAX_SIZE}=100")
+    [split] = command(*args, "--json")["splits"]
+    assert (split["length"], split["records"], split["straddler"]) == (702, 50, None)
+    assert "1 split" in command(*args)
 
 
 def test_formats_other_than_text_are_counted(command, tmp_path):

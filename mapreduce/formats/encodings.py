@@ -1,0 +1,67 @@
+"""Text that a byte order mark declares as UTF-16 or UTF-32, read as UTF-8."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from mapreduce.formats.source import PieceReader, Readable, Source, read_fully
+
+# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "UTF-32LE",
+    codecs.BOM_UTF32_BE: "UTF-32BE",
+    codecs.BOM_UTF16_LE: "UTF-16LE",
+    codecs.BOM_UTF16_BE: "UTF-16BE",
+}
+_SAMPLE_BYTES = 4096
+
+
+def _is_chance_mark(sample: bytes, encoding: str) -> bool:
+    """Lines of arbitrary bytes can start like a mark. A line end in UTF-16 would have a NUL."""
+    if b"\0" in sample or b"\n" not in sample:
+        return False
+    text = codecs.getincrementaldecoder(encoding)("replace").decode(sample)
+    return bool(re.search("[\ue000-\uf8ff\ufffd]", text))  # private-use or invalid characters
+
+
+class Utf8Reader(io.RawIOBase):
+    """Reads `file` from its start. Text without such a mark passes unchanged. Cannot seek."""
+
+    def __init__(self, file: Readable, name: str) -> None:
+        self._file, self._name = file, name
+        self._unread = b""
+
+    @cached_property
+    def is_decoded(self) -> bool:
+        """Whether the file has a mark, so that offsets here are not the file's own."""
+        head = read_fully(self._file, max(map(len, _MARKS)))
+        if mark := next(filter(head.startswith, _MARKS), None):
+            head += read_fully(self._file, _SAMPLE_BYTES)
+            if not _is_chance_mark(head, _MARKS[mark]):
+                self._file = PieceReader(self._decode(Source(self._file, self._name), head, mark))
+                return True
+        self._unread = head
+        return False
+
+    def read(self, size: int = -1, /) -> bytes:
+        if self.is_decoded or not self._unread:
+            return self._file.read(size) or b""
+        head, self._unread = self._unread[:size], self._unread[size:]
+        return head + (self._file.read(size - len(head)) or b"")
+
+    @staticmethod
+    def _decode(source: Source, head: bytes, mark: bytes) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(_MARKS[mark])()
+        source.position = len(head)
+        try:
+            data = head[len(mark) :] + source.read()
+            while data:
+                yield decoder.decode(data).encode()
+                data = source.read()
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError as error:
+            offset = source.position - len(error.object) + error.start
+            cause = f"the file starts with the mark of {_MARKS[mark]}, but is not valid in it"
+            raise source.damaged(f"{cause} ({error.reason})", offset) from None
