@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from subprocess import PIPE, Popen
 
+from mapreduce.streaming import python2
+
 _PYTHON = re.compile(r"python[\d.]*(\.exe)?")
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 _MINDING_CRS = _SHELLS | {"awk", "gawk", "mawk", "nawk", "sed"}
@@ -31,7 +33,7 @@ def split_command(command: str) -> list[str]:
 def started(words: Sequence[str], env: Mapping[str, str]) -> Iterator[Popen[bytes]]:
     """Yield the running command, with three pipes. It stays in this process's group."""
     with ExitStack() as stack:
-        argv, script = _interpreted([_find_program(words[0], env), *words[1:]], env)
+        argv, script = _interpreted([_find_program(_program_of(words), env), *words[1:]], env)
         descriptors = []
         if script and (text := _as_unix_text(argv[script])):
             # The original is the user's, or is shared with other tasks.
@@ -51,14 +53,36 @@ def _is_python(program: str) -> bool:
     return bool(_PYTHON.fullmatch(re.split(r"[/\\]", program)[-1]))
 
 
+def _program_of(words: Sequence[str]) -> str:
+    """A plain `python` leaves the version open, so its script may ask for Python 2."""
+    name, *arguments = words
+    if python2.is_unversioned(name) and not os.path.isfile(name):
+        script = next((word for word in arguments if not word.startswith("-")), "")
+        if os.path.isfile(script) and {"-c", "-m"}.isdisjoint(arguments[: arguments.index(script)]):
+            with open(script, "rb") as file:
+                return python2.named_by(file.read(_HEAD_BYTES)) or name
+    return name
+
+
+def _stand_in(name: str, env: Mapping[str, str]) -> str | None:
+    """Return what runs in place of a Python that is not installed, if `name` is one."""
+    if not python2.is_python2(name):
+        return sys.executable if _is_python(name) else None
+    for program in python2.PROGRAMS:
+        if found := shutil.which(program, path=env["PATH"]):
+            return found
+    raise FileNotFoundError(
+        f'Cannot run program "{name}": Python 2 is not installed, and Python 3 could give other '
+        "results. Install Python 2, or port the script and name python3"
+    )
+
+
 def _find_program(name: str, env: Mapping[str, str]) -> str:
     """Look in the task's directory, then on the PATH."""
     if os.path.isfile(name):
         return os.path.join(os.getcwd(), name)
-    if found := shutil.which(name, path=env["PATH"]):
+    if found := shutil.which(name, path=env["PATH"]) or _stand_in(name, env):
         return found
-    if _is_python(name):
-        return sys.executable
     raise FileNotFoundError(
         f'Cannot run program "{name}": it is neither in the task\'s directory nor on the PATH. '
         "Send it along with -files"
@@ -91,10 +115,8 @@ def _interpreter(path: str, env: Mapping[str, str]) -> list[str]:
     if os.path.basename(words[0]) == "env" and words[1:] and not re.search("^-|=", words[1]):
         del words[0]
     name, *options = words
-    if found := shutil.which(name, path=env["PATH"]):
+    if found := shutil.which(name, path=env["PATH"]) or _stand_in(name, env):
         return [found, *options]
-    if _is_python(name):
-        return [sys.executable, *options]
     if found := shutil.which(os.path.basename(name), path=env["PATH"]):
         return [found, *options]
     raise FileNotFoundError(

@@ -16,6 +16,7 @@ from importlib import import_module
 from pathlib import PurePosixPath
 
 from mapreduce.errors import JobError
+from mapreduce.streaming import python2
 from shell.options import GENERIC_USAGE, apply_generic_options
 
 USAGE = f"Usage: hadoop jar FILE [MAIN_MODULE] [generic options] ARGUMENTS...\n\n{GENERIC_USAGE}"
@@ -70,10 +71,20 @@ def _run_example(args: list[str]) -> int:
 
 def _run_script(path: str, args: list[str]) -> int:
     with open(path, "rb") as file:
-        if b"\0" in file.read(1024):
-            raise JobError(f"{path} is neither a Python script in UTF-8 nor a zip archive")
+        head = file.read(1024)
+    if b"\0" in head:
+        raise JobError(f"{path} is neither a Python script in UTF-8 nor a zip archive")
+    _refuse_python2(path, head)
     run = partial(runpy.run_path, os.path.abspath(path), run_name="__main__")
     return _run_as_main(run, os.path.dirname(os.path.abspath(path)), [path, *args])
+
+
+def _refuse_python2(name: str, script: bytes) -> None:
+    if program := python2.named_by(script):
+        raise JobError(
+            f"{name} asks for Python 2 ({program}), but `hadoop jar` runs Python 3, which could "
+            "give other results. Port the script, and name python3 in its #! line"
+        )
 
 
 def _run_archive(path: str, names: set[str], args: list[str]) -> int:
@@ -84,14 +95,19 @@ def _run_archive(path: str, names: set[str], args: list[str]) -> int:
             "run `hadoop jar job.py`, or run any program as a mapper with `mapred streaming`."
         )
     stem = args[0].replace(".", "/") if args else ""
-    if stem and {f"{stem}.py", f"{stem}/__main__.py"} & names:
+    if mains := {f"{stem}.py", f"{stem}/__main__.py"} & names:
         module, *args = args
         run = partial(runpy.run_module, module, run_name="__main__", alter_sys=True)
-    elif "__main__.py" in names:
+    elif mains := {"__main__.py"} & names:
         run = partial(runpy.run_path, os.path.abspath(path), run_name="__main__")
     else:
         modules = sorted(name[:-3].replace("/", ".") for name in names if name.endswith(".py"))
         raise JobError(f"{path} has no __main__.py, so name its main module: {', '.join(modules)}")
+    with open(path, "rb") as file, zipfile.ZipFile(file) as archive:
+        file.seek(0)
+        _refuse_python2(path, file.read(1024))  # zipapp puts the #! line before the archive
+        for member in mains:
+            _refuse_python2(f"{member} in {path}", archive.read(member))
     with _importable(os.path.abspath(path), names) as root:
         return _run_as_main(run, root, [path, *args])
 

@@ -94,6 +94,7 @@ def test_an_error_shows_only_the_scripts_frames(text, command):
     assert all("job.py" in line for line in files)
 
 
+PYTHON2 = "#!/usr/bin/env python2\nprint(7 / 2)\n"
 UNFIT = {
     "Java": (lambda: archive("a.jar", {"WordCount.class": ""}), "minidoop has no JVM"),
     "Java named as examples": (
@@ -104,6 +105,8 @@ UNFIT = {
     "missing": (lambda: "none.jar", "JAR does not exist or is not a normal file: none.jar"),
     "directory": (lambda: ".", "not a normal file"),
     "UTF-16": (lambda: Path("a.py").write_text("pass", "utf-16") and "a.py", "in UTF-8"),
+    "Python 2": (lambda: Path("a.py").write_text(PYTHON2) and "a.py", "asks for Python 2"),
+    "Python 2 in a zip": (lambda: archive("a.zip", {"__main__.py": PYTHON2}), "asks for Python 2"),
     "cut short": (lambda: Path("a.jar").write_bytes(b"PK\3\4\0\0") and "a.jar", "nor a zip"),
 }
 

@@ -125,9 +125,9 @@ PYTHON, SHELL = "import sys\nprint(sys.argv[1])\n", 'if true; then\n  echo "$1"\
 SCRIPTS = {
     "no shebang": ("a.py", PYTHON),
     "a late shebang": ("a.py", "\n#!/usr/bin/python\n" + PYTHON),
-    "an absent python": ("a", "#!/opt/none/python2.6 -u\n" + PYTHON),
+    "an absent python": ("a", "#!/opt/none/python3.4 -u\n" + PYTHON),
     "an absent python through env": ("a", "#! /usr/bin/env python0.9\n" + PYTHON),
-    "a Windows python": ("a", "#!C:\\Python27\\python.exe\n" + PYTHON),
+    "a Windows python": ("a", "#!C:\\Python38\\python.exe\n" + PYTHON),
     "env with options": ("a", "#!/usr/bin/env -S python3 -u\n" + PYTHON),
     "a shell script": ("a.sh", "#!/bin/bash -e\n" + SHELL),
     "a shell elsewhere": ("a.sh", "#!/opt/none/bash\n" + SHELL),
@@ -152,6 +152,29 @@ def test_a_named_interpreter_is_as_forgiving(command, context, tmp_path):
     (tmp_path / "a.sh").write_text(SHELL, newline="\r\n")
     (tmp_path / "a.py").write_text(PYTHON, newline="\r\n")
     assert pipe(f"{command} hello", ["x"], context) == ["hello"]
+
+
+PYTHON2 = {  # name: (the #! line, the command)
+    "a path": ("#!/opt/retired/bin/python2.6", "a.py"),
+    "env, on Windows": ("\ufeff#!/usr/bin/env python2\r", "a.py"),
+    "a Windows directory": (r"#!C:\Python27\python.exe", "a.py"),
+    "a distribution": ("#!/opt/none/anaconda2/bin/python -u", "a.py"),
+    "the command": ("", "python2.7 a.py"),
+    "the script of a plain python": ("#!/opt/none/python2", "python -u a.py"),
+}
+
+
+@pytest.mark.parametrize("line, command", PYTHON2.values(), ids=list(PYTHON2))
+def test_python_3_never_stands_in_for_python_2(line, command, context, tmp_path, monkeypatch):
+    (tmp_path / "a.py").write_text(f"{line}\nprint(7 / 2)\n")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    with pytest.raises(FileNotFoundError, match="Python 2 is not installed"):
+        pipe(command, ["x"], context)
+    assert pipe("python3 a.py", ["x"], context) == ["3.5"]
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/python2").write_text("#!/bin/sh\necho the installed one\n")
+    (tmp_path / "bin/python2").chmod(0o755)
+    assert pipe(command, ["x"], context) == ["the installed one"]
 
 
 def test_the_task_directory_comes_before_the_path(context):
