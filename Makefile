@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+LOWEST := $(CURDIR)/.venv/lowest
 
-.PHONY: demo test slow-test three-hosts lint pins
+.PHONY: demo test slow-test lowest-test three-hosts lint pins
 
 # Store the sample, run Hadoop's default job on it and print the result.
 demo: .venv/installed
@@ -16,7 +17,17 @@ test: .venv/installed-dev
 	pytest -n 3 -q
 
 slow-test: .venv/installed-dev
-	pytest -q -m slow
+	pytest -n 2 -q -m slow --ignore tests/jobs/test_three_hosts.py
+
+# The default suite on the oldest version of each dependency that pyproject.toml allows.
+# Only pytest and Hypothesis keep their pins; the other tools take versions that fit.
+lowest-test: .venv/installed-dev
+	uv venv -q --clear --python $(BIN)/python $(LOWEST)
+	uv pip compile -q --python $(LOWEST) --resolution lowest-direct --no-deps \
+		--extra dask --extra tls pyproject.toml -o $(LOWEST)/constraints.txt
+	grep -E '^(pytest|hypothesis)' constraints.txt >> $(LOWEST)/constraints.txt
+	uv pip install -q --python $(LOWEST) --compile-bytecode -c $(LOWEST)/constraints.txt -e '.[dev]'
+	$(LOWEST)/bin/pytest -n 3 -q --ignore tests/test_manual.py
 
 # Jobs on three network namespaces, over TLS; needs root.
 three-hosts: .venv/installed-dev
