@@ -5,7 +5,8 @@ import os
 
 from datanode.identity import Identity
 from datanode.server import Datanode
-from minidoop.cluster.home import DirectoryLock, Home, presence
+from minidoop.cluster.home import Home
+from minidoop.cluster.presence import DirectoryLock, presence
 from minidoop.config import Configuration
 from minidoop.protocol.messages import Address
 from minidoop.server import daemon

@@ -10,6 +10,10 @@ from datanode.store import RefusedError, ReplicaStore
 from minidoop.config import Configuration
 from minidoop.protocol.membership import Usage
 
+# Blocks never take the end of a disk, which the namenode, logs and jobs may be sharing.
+_HEADROOM_BYTES = 64 << 20
+_HEADROOM_SHARE = 20  # on a small disk, one part in so many
+
 log = logging.getLogger(__name__)
 
 
@@ -27,7 +31,8 @@ class Space:
         except OSError:
             return Usage(0, used, 0, disk_works=False)
         capacity = max(0, min(total - self._reserved, self._limit or total))
-        remaining = max(0, min(free - self._reserved, capacity - used))
+        left_free = max(self._reserved, min(_HEADROOM_BYTES, total // _HEADROOM_SHARE))
+        remaining = max(0, min(free - left_free, capacity - used))
         return Usage(capacity, used, remaining, self._works)
 
     @contextmanager
@@ -48,7 +53,7 @@ class Space:
             self._store.probe()
         except OSError as error:
             if self._works:
-                log.error("The disk has failed, and takes no more blocks: %s", error)
+                log.error("The disk is full or has failed, and takes no more blocks: %s", error)
             self._works = False
         else:
             self._works = True

@@ -1,27 +1,49 @@
-"""Telling whether another process on this machine has ended."""
+"""Telling whether another process runs on this machine, and whether it has ended."""
 
 import os
+import sys
 from functools import cache
 
 
 @cache
-def _pid_space() -> str:
+def pid_space() -> str:
     """Name the system and container in which this process's id means this process."""
+    return _namespace("pid")
+
+
+@cache
+def network_space() -> str:
+    """Name the system and container whose loopback addresses this process reaches."""
+    return _namespace("net")
+
+
+def _namespace(kind: str) -> str:
+    if sys.platform == "darwin":
+        return _macos_boot_id()  # a laptop's host name changes with its network
     try:
         with open("/proc/sys/kernel/random/boot_id") as boot:
-            return f"{boot.read().strip()}/{os.stat('/proc/self/ns/pid').st_ino}"
+            return f"{boot.read().strip()}/{os.stat(f'/proc/self/ns/{kind}').st_ino}"
     except OSError:
         return os.uname().nodename.encode(errors="replace").hex()
 
 
+def _macos_boot_id() -> str:
+    from ctypes import CDLL, byref, c_size_t, create_string_buffer
+
+    found = create_string_buffer(64)
+    size = c_size_t(len(found))
+    CDLL(None).sysctlbyname(b"kern.bootsessionuuid", found, byref(size), None, c_size_t(0))
+    return found.value.decode()
+
+
 def own_process() -> str:
-    return f"{_pid_space()}/{os.getpid()}"
+    return f"{pid_space()}/{os.getpid()}"
 
 
 def has_ended(process: str) -> bool:
     """Whether a name from `own_process` is known to have ended. One from elsewhere never is."""
     space, _, pid = process.rpartition("/")
-    return space == _pid_space() and pid.isdecimal() and len(pid) < 10 and not is_running(int(pid))
+    return space == pid_space() and pid.isdecimal() and len(pid) < 10 and not is_running(int(pid))
 
 
 def is_running(pid: int) -> bool:

@@ -7,7 +7,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from minidoop.cluster.home import DirectoryLock, Home, own_user
+from minidoop.cluster.home import Home, own_user
+from minidoop.cluster.presence import DirectoryLock
 from minidoop.config import Configuration
 from minidoop.server import daemon
 from namenode.inspection import BACKUP_PREFIX
@@ -54,6 +55,7 @@ def _format(conf: Configuration, path: str) -> None:
 
 def _serve(conf: Configuration) -> None:
     home = Home(conf)
+    home.forget_stop()
     lock = DirectoryLock(home.namenode_dir)
     daemon.settle_in(conf, "namenode")
     bind_host = conf.get("dfs.namenode.http-bind-host")

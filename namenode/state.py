@@ -28,7 +28,8 @@ class State:
         self.cluster_id = self.db.fact("cluster_id")
         self.tree = Tree(self.db, conf.get_int("dfs.namenode.fs-limits.max-component-length"))
         self.permissions = Permissions(conf, self.tree)
-        self.catalog = BlockCatalog(self.db, is_new=is_new)
+        self.catalog = self.db.commit_now(lambda: BlockCatalog(self.db, is_new=is_new))
+        self.db.has_room()  # which sets the reserve aside
         self.leases = Leases(conf, self.db, time.monotonic())
         rows = self.db.execute("SELECT address FROM datanodes")
         known = [Address(*json.loads(address)) for (address,) in rows]

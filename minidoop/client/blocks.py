@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from minidoop.client.namenode import NamenodeClient
-from minidoop.cluster.home import presence
+from minidoop.cluster.presence import presence
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.messages import Address, Block, LocatedBlock
 from minidoop.protocol.replica_files import MAX_TRANSFER, CorruptReplicaError, ReplicaFiles, verify

@@ -13,7 +13,8 @@ from http.client import HTTPResponse
 from typing import Any
 from urllib.parse import quote
 
-from minidoop.cluster.home import Home, own_user, presence
+from minidoop.cluster.home import Home, own_user
+from minidoop.cluster.presence import presence
 from minidoop.config import Configuration
 from minidoop.fs.paths import split_uri
 from minidoop.processes import own_process
@@ -68,11 +69,20 @@ class NamenodeClient:
         if not self._is_local:
             return server_url(self.conf, with_port(self.authority, _DEFAULT_PORT))
         # Asked each time: once the namenode has gone, anyone may take its port, and the secret.
-        _, url, listening = presence(self._home.namenode_dir)
-        if not (listening and url):
+        found = presence(self._home.namenode_dir)
+        if not (found.listening and found.url):
             message = f"The namenode of the cluster in {self._home.path} is not running"
+            if self._home.stopped_for_s():
+                message += "; it was stopped, and `minidoop start` starts it"
             raise UnreachableError(errno.EHOSTUNREACH, message)
-        return url
+        if not found.shares_loopback and tls.is_loopback(authority_of(found.url).partition(":")[0]):
+            raise OSError(
+                errno.EBUSY,
+                f"The cluster in {self._home.path} is running "
+                f"{found.elsewhere or 'in another container'}, and answers only there. Run "
+                "`minidoop stop` there, or set MINIDOOP_HOME to another directory here.",
+            )
+        return found.url
 
     def headers(self) -> dict[str, str]:
         credential = self._token or (self._is_ours and self._home.secret())
@@ -94,7 +104,7 @@ class NamenodeClient:
                 return self.call_once(method, *arguments, request_id=request_id)
             except (UnreachableError, BlockingIOError):
                 never_there = not (self._is_ours or self._has_answered)
-                if never_there or time.monotonic() > deadline_s:
+                if never_there or time.monotonic() > deadline_s or self._stays_stopped():
                     raise
             time.sleep(pause_s)
             pause_s = min(2 * pause_s, 0.25)
@@ -137,8 +147,14 @@ class NamenodeClient:
             and any(f"{name}:{port}" in own_addresses for name in ("127.0.0.1", "localhost"))
         )
 
+    def _stays_stopped(self) -> bool:
+        """After `minidoop stop`, all calls share one wait for a restart, so that a job ends."""
+        return self._is_local and self._home.stopped_for_s() > self._retry_window_s
+
     def _start_if_missing(self) -> None:
-        if not presence(self._home.namenode_dir).pid and self.conf.get_bool("minidoop.autostart"):
+        if not self.conf.get_bool("minidoop.autostart"):
+            return
+        if not presence(self._home.namenode_dir).pid:
             from minidoop.cluster.control import Cluster
 
             # Not `self.conf`: a -D given to one command must not shape a lasting cluster.
@@ -152,3 +168,5 @@ class NamenodeClient:
             if started:
                 message = f"Started a local cluster at {self.url()}; `minidoop stop` stops it."
                 print(message, file=sys.stderr)
+        # The job or connection that has these settings must not undo a later `minidoop stop`.
+        self.conf["minidoop.autostart"] = False

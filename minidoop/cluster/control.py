@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 from minidoop import disk
 from minidoop.client.namenode import LOCAL_AUTHORITY, NamenodeClient
-from minidoop.cluster.home import NAMENODE, Home, presence
+from minidoop.cluster.home import NAMENODE, Home
 from minidoop.cluster.launcher import Launcher
+from minidoop.cluster.presence import presence
 from minidoop.config import Configuration, SettingError, sources, storage_defaults
 from minidoop.processes import is_running
 from minidoop.protocol.messages import ClusterReport
 from minidoop.protocol.transport import UnreachableError
 
 MAX_DATANODES = 200
+_START_LOCK = "start.lock"
 _START_TIMEOUT_S = 120
 _STOP_TIMEOUT_S = 10
 _SAFE_MODE_TIMEOUT_S = 5
@@ -27,8 +29,11 @@ class Daemon(NamedTuple):
     name: str
     url: str | None
     pid: int | None
+    """None unless it runs here."""
     dir: str
     rack: str | None
+    elsewhere: str | None = None
+    """Where it runs, such as `on lab-7`, if another host or container shares the home."""
 
 
 def wait_until(condition: Callable[[], object], timeout_s: float) -> bool:
@@ -61,8 +66,10 @@ class Cluster:
         if name != NAMENODE and name not in (known := self.home.datanode_names()):
             raise OSError(errno.ENOENT, f"No node is named {name}; there are {', '.join(known)}")
         directory = self.home.directory_of(name)
-        pid, url, _ = presence(directory)
-        return Daemon(name, url, pid, directory, None if name == NAMENODE else self._rack_of(name))
+        found = presence(directory)
+        pid = None if found.elsewhere else found.pid
+        rack = None if name == NAMENODE else self._rack_of(name)
+        return Daemon(name, found.url, pid, directory, rack, found.elsewhere)
 
     def report(self) -> ClusterReport:
         namenode = NamenodeClient(self.conf, LOCAL_AUTHORITY)
@@ -75,17 +82,18 @@ class Cluster:
 
         `settings` are saved for every later command, unless the cluster cannot start with them.
         """
-        with self.home.locked("start.lock"):
+        with self.home.locked(_START_LOCK):
             saved = sources.read_cluster_settings(self.home.path)
             changes = dict(Configuration(settings))
             self.conf.update(saved | dict(self.conf) | changes)
             self._check_settings()
+            self._check_here([self.namenode(), *self.datanodes()])
             if names is None:
                 count = self.conf.get_int("minidoop.datanodes")
                 names = [NAMENODE, *self.home.datanode_names()[:count]]
             missing = [daemon for daemon in map(self.daemon, names) if daemon.pid is None]
             pids = self._launch(missing) if missing else {}
-            if changes:
+            if saved | changes != saved:
                 self.save_settings(saved | changes)
             self._wait_for(pids)
             self._wait_until_writable()
@@ -93,19 +101,15 @@ class Cluster:
 
     def stop(self, names: Iterable[str] | None = None, *, kill: bool = False) -> list[str]:
         """Stop daemons, by default all of them; return the names of those that were running."""
-        daemons = [*self.datanodes(), self.namenode()] if names is None else map(self.daemon, names)
-        running = [daemon for daemon in daemons if daemon.pid]
-
-        def stopped() -> bool:
-            return not any(presence(daemon.dir).pid == daemon.pid for daemon in running)
-
-        for number in (signal.SIGKILL,) if kill else (signal.SIGTERM, signal.SIGKILL):
-            for daemon in running:
-                self._signal(daemon, number)
-                self._signal(daemon, signal.SIGCONT)
-            if wait_until(stopped, _STOP_TIMEOUT_S):
-                return [daemon.name for daemon in running]
-        raise TimeoutError(errno.ETIMEDOUT, "Some daemons outlived SIGKILL; is the disk stuck?")
+        if names is not None:
+            return self._stop([self.daemon(name) for name in names], kill)
+        with ExitStack() as stack:
+            if os.path.exists(f"{self.home.path}/{_START_LOCK}"):
+                # A start that is under way would bring up daemons behind our back.
+                stack.enter_context(self.home.locked(_START_LOCK))
+            if stopped := self._stop([*self.datanodes(), self.namenode()], kill):
+                self.home.note_stop()
+            return stopped
 
     def pause(self, name: str) -> None:
         self._signal(self._running(name), signal.SIGSTOP)
@@ -151,16 +155,41 @@ class Cluster:
         usual = dealt if racks > 1 else self.conf["minidoop.datanode.rack"]
         return self.conf.get(f"minidoop.datanode.{name}.rack", usual)
 
+    def _check_here(self, daemons: Iterable[Daemon]) -> None:
+        for daemon in daemons:
+            if daemon.elsewhere:
+                raise OSError(
+                    errno.EBUSY,
+                    f"The cluster in {self.home.path} is running {daemon.elsewhere}. Run "
+                    "`minidoop stop` there, or set MINIDOOP_HOME to another directory here.",
+                )
+
     def _running(self, name: str) -> Daemon:
-        if (daemon := self.daemon(name)).pid is None:
+        self._check_here([daemon := self.daemon(name)])
+        if daemon.pid is None:
             raise ProcessLookupError(errno.ESRCH, f"{name} is not running")
         return daemon
 
-    def _signal(self, daemon: Daemon, number: int) -> None:
+    def _still_runs(self, daemon: Daemon) -> bool:
         # The lock vouches for the pid, which the system may otherwise have given to another.
-        if daemon.pid and presence(daemon.dir).pid == daemon.pid:
+        found = presence(daemon.dir)
+        return found.pid == daemon.pid and not found.elsewhere
+
+    def _signal(self, daemon: Daemon, number: int) -> None:
+        if daemon.pid and self._still_runs(daemon):
             with suppress(ProcessLookupError):
                 os.kill(daemon.pid, number)
+
+    def _stop(self, daemons: list[Daemon], kill: bool) -> list[str]:
+        running = [daemon for daemon in daemons if daemon.pid]
+        for number in (signal.SIGKILL,) if kill else (signal.SIGTERM, signal.SIGKILL):
+            for daemon in running:
+                self._signal(daemon, number)
+                self._signal(daemon, signal.SIGCONT)
+            if wait_until(lambda: not any(map(self._still_runs, running)), _STOP_TIMEOUT_S):
+                self._check_here(daemons)
+                return [daemon.name for daemon in running]
+        raise TimeoutError(errno.ETIMEDOUT, "Some daemons outlived SIGKILL; is the disk stuck?")
 
     def _output_of(self, name: str) -> str:
         return f"{self.home.logs_dir}/{name}.out"
@@ -222,12 +251,18 @@ class Cluster:
         if not wait_until(have_settled, _START_TIMEOUT_S):
             message = f"The cluster did not come up; see the logs in {self.home.logs_dir}"
             raise TimeoutError(errno.ETIMEDOUT, message)
-        causes = []
-        for name in sorted(pids.keys() - alive()):
-            with open(self._output_of(name)) as output:
-                causes.append(f"Cannot start {name}: {output.read().strip() or 'it was killed'}")
-        if causes:
+        if dead := sorted(pids.keys() - alive()):
+            causes = (f"Cannot start {name}: {self._why_it_ended(name)}" for name in dead)
             raise OSError(errno.EIO, "\n".join(causes))
+
+    def _why_it_ended(self, name: str) -> str:
+        try:
+            with open(self._output_of(name), "r+") as output:
+                if not (said := output.read().strip()):
+                    output.write(said := "it was killed")  # unless it had no room to say why
+        except OSError as error:
+            return f"{self.home.logs_dir}: {error.strerror}"
+        return said
 
     def _wait_until_writable(self) -> None:
         """Give up quietly if blocks are missing: reading, and mending, need a running cluster."""

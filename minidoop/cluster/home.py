@@ -1,21 +1,17 @@
-"""Where a cluster keeps its state on this machine, and how to tell which daemons run."""
+"""Where a cluster keeps its state on this machine."""
 
-import errno
-import fcntl
-import json
 import os
 import pwd
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
-from typing import NamedTuple
 
 from minidoop import disk
+from minidoop.cluster.presence import LOCK_FILE
 from minidoop.config import Configuration, SettingError, cluster_home
 from minidoop.fs.paths import split_uri
 
-LOCK_FILE = "in_use.lock"
 NAMENODE = "namenode"
 
 
@@ -31,56 +27,6 @@ def new_secret() -> str:
     return os.urandom(32).hex() + "\n"
 
 
-class Presence(NamedTuple):
-    """What a directory's lock file says of the daemon that has it, or had it last."""
-
-    pid: int | None = None
-    """None unless it runs now."""
-    url: str | None = None
-    """Where it listens, or last did."""
-    listening: bool = False
-
-
-def presence(directory: str) -> Presence:
-    try:
-        with open(f"{directory}/{LOCK_FILE}", "rb", 0) as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return Presence(*json.loads(file.read()))
-            return Presence(None, json.loads(file.read())[1])
-    except (OSError, ValueError, TypeError, IndexError):
-        return Presence()
-
-
-class DirectoryLock:
-    """Makes this process the only user of a storage directory, until it exits."""
-
-    def __init__(self, directory: str) -> None:
-        os.umask(0o077)  # the user may have made the directory, and left it open to others
-        disk.make_private_directory(directory)
-        self.last_url = presence(directory).url
-        self._descriptor = os.open(f"{directory}/{LOCK_FILE}", os.O_RDWR | os.O_CREAT, 0o600)
-        for _ in range(50):  # `presence` holds the lock for an instant
-            try:
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                time.sleep(0.02)
-            else:
-                self._write(self.last_url, listening=False)
-                return
-        os.close(self._descriptor)
-        raise OSError(errno.EBUSY, f"{directory} is in use by process {presence(directory).pid}")
-
-    def announce(self, url: str) -> None:
-        self._write(url, listening=True)
-
-    def _write(self, url: str | None, *, listening: bool) -> None:
-        text = json.dumps(Presence(os.getpid(), url, listening))
-        # One write of a fixed size, so that a reader never finds the file empty.
-        os.pwrite(self._descriptor, text.ljust(511).encode() + b"\n", 0)
-
-
 class Home:
     def __init__(self, conf: Configuration) -> None:
         self._conf = conf
@@ -88,6 +34,7 @@ class Home:
         self.namenode_dir = self.configured("dfs.namenode.name.dir") or f"{self.path}/{NAMENODE}"
         self.logs_dir = f"{self.path}/logs"
         self.secret_file = conf.get("minidoop.secret.file") or f"{self.path}/secret"
+        self._stop_note = f"{self.path}/stopped"
 
     def configured(self, name: str) -> str | None:
         """Return the first directory that a setting lists."""
@@ -135,10 +82,24 @@ class Home:
         assert secret
         return secret
 
+    def note_stop(self) -> None:
+        with suppress(OSError):  # clients then merely wait longer
+            disk.write_private(self._stop_note, "")
+
+    def forget_stop(self) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self._stop_note)
+
+    def stopped_for_s(self) -> float:
+        """Return how long ago `minidoop stop` stopped the cluster; 0 if it has started since."""
+        try:
+            return max(0, time.time() - os.path.getmtime(self._stop_note))
+        except OSError:
+            return 0
+
     @contextmanager
     def locked(self, name: str) -> Iterator[None]:
         disk.make_private_directory(self.path)
         os.chmod(self.path, 0o700)
-        with open(f"{self.path}/{name}", "a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        with disk.open_locked(f"{self.path}/{name}"):
             yield

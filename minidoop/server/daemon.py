@@ -17,7 +17,8 @@ import uvloop
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from minidoop import disk
-from minidoop.cluster.home import DirectoryLock, Home
+from minidoop.cluster.home import Home
+from minidoop.cluster.presence import DirectoryLock
 from minidoop.config import Configuration, SettingError, sources
 from minidoop.protocol import tls
 from minidoop.protocol.transport import server_url
@@ -67,6 +68,7 @@ def settle_in(conf: Configuration, name: str) -> None:
         encoding="utf-8",
     )
     is_foreground = conf.get_bool("minidoop.log.to-stderr", True)
+    logging.raiseExceptions = False  # on a full disk, a line is lost rather than a trace printed
     logging.basicConfig(
         level=logging.INFO,
         format="%(asctime)s %(levelname)s %(name)s: %(message)s",

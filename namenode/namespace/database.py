@@ -7,18 +7,24 @@ sees a change that is not yet on disk.
 import asyncio
 import errno
 import logging
+import os
 import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import msgspec
 
+from namenode.namespace.reserve import Reserve
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 REPLIES_KEPT_MS = 10 * 60_000
+# SQLite reports an exceeded quota, and on NFS a full disk too, as a failed write or sync.
+_MAY_MEAN_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_FSYNC)
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +45,7 @@ class Database:
         self.execute = connection.execute
         self.execute_many = connection.executemany
         self._connection = connection
+        self._reserve = Reserve(os.path.dirname(path))
         self._waiting: list[_Change] = []
         self._effects: list[Callable[[], object]] = []
 
@@ -72,19 +79,47 @@ class Database:
     def forget_old_replies(self) -> None:
         self.execute("DELETE FROM replies WHERE made_ms < ?", [now_ms() - REPLIES_KEPT_MS])
 
+    def has_room(self) -> bool:
+        """Whether the namespace may grow, which it must not do into the reserve."""
+        return self._reserve.refill()
+
+    def check_room(self) -> None:
+        if not self.has_room():
+            raise OSError(
+                errno.ENOSPC,
+                f"The namenode's disk is full ({os.path.dirname(self.path)}). Free some space "
+                "there, or delete files with `hdfs dfs -rm -skipTrash`",
+            )
+
+    def commit_now(self, work: Callable[[], T]) -> T:
+        """Run `work` as one transaction. If the disk is full, make room and run it again."""
+        has_failed = False
+        while True:
+            try:
+                self.execute("BEGIN IMMEDIATE")
+                result = work()
+                self.execute("COMMIT")
+                return result
+            except sqlite3.Error as error:
+                log.error("A commit failed: %s", error)
+                self._effects.clear()
+                self._connection.rollback()
+                cause = getattr(error, "sqlite_errorcode", None)
+                if cause not in _MAY_MEAN_FULL or (has_failed and not self._reserve.release_some()):
+                    code = errno.ENOSPC if cause == sqlite3.SQLITE_FULL else errno.EIO
+                    message = f"The namenode could not save the change: {error}"
+                    raise OSError(code, message) from None
+            has_failed = True
+            with suppress(sqlite3.Error):
+                # After a checkpoint, the log is written from its start and need not grow.
+                self.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
     def _commit_waiting(self) -> None:
         changes, self._waiting = self._waiting, []
         try:
-            self.execute("BEGIN IMMEDIATE")
-            outcomes = [self._attempt(change) for change in changes]
-            self.execute("COMMIT")
-        except sqlite3.Error as error:
-            log.error("A commit failed: %s", error)
-            self._effects.clear()
-            self._connection.rollback()
-            code = errno.ENOSPC if error.sqlite_errorcode == sqlite3.SQLITE_FULL else errno.EIO
-            message = f"The namenode could not save the change: {error}"
-            outcomes = [OSError(code, message) for _ in changes]
+            outcomes = self.commit_now(lambda: [self._attempt(change) for change in changes])
+        except OSError as error:
+            outcomes = [OSError(error.errno, error.strerror) for _ in changes]
         effects, self._effects = self._effects, []
         # Those who await the changes run only after this step, and so after the effects too.
         for change, outcome in zip(changes, outcomes, strict=True):

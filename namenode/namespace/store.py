@@ -5,7 +5,8 @@ import os
 import shutil
 import sqlite3
 import uuid
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from namenode.namespace.database import now_ms
 FORMAT_VERSION = 1
 _MAGIC = b"SQLite format 3\0"
 _VERSION_BYTES = slice(60, 64)
-_SIDE_FILES = ("-wal", "-shm")
+_SUFFIXES = ("", "-wal", "-shm")  # of the files that make up a database
 _CHECKED_AT_START_BYTES = 64 << 20  # reading more would delay the first answer
 
 
@@ -31,41 +32,66 @@ def _damaged(path: str, cause: object) -> OSError:
     )
 
 
+def _failure(path: str, error: sqlite3.Error) -> OSError:
+    """Tell a damaged file from a disk that is full, or a file that another program has open."""
+    cause = error.sqlite_errorcode & 0xFF
+    if cause == sqlite3.SQLITE_FULL:
+        return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.path.dirname(path))
+    if cause in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
+        return OSError(errno.EIO, f"Cannot use the namespace {path}: {error}")
+    return _damaged(path, error)
+
+
+@contextmanager
+def _reporting_on(path: str) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise _failure(path, error) from None
+
+
+def _connect(path: str, *, create: bool = False) -> sqlite3.Connection:
+    """Connect in a way that is sound on NFS too, where a log's index cannot be shared memory.
+
+    `unix-excl` keeps other processes out, and the index on the heap, for all our connections.
+    None of them is read-only: such a one takes locks of its own, and drops the process's with them.
+    """
+    uri = f"{Path(path).absolute().as_uri()}?vfs=unix-excl&mode={'rwc' if create else 'rw'}"
+    return sqlite3.connect(uri, uri=True, isolation_level=None, cached_statements=256)
+
+
 def format_namespace(path: str, owner: str, group: str) -> None:
-    draft = f"{path}.new"
-    with suppress(FileNotFoundError):
-        os.unlink(draft)
-    with closing(sqlite3.connect(draft)) as connection:
-        # `_install` syncs it, once.
-        connection.executescript(
+    with (
+        _replacing(path) as draft,
+        _reporting_on(path),
+        closing(_connect(draft, create=True)) as db,
+    ):
+        # `_replacing` syncs it, once.
+        db.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
             f"PRAGMA user_version = {FORMAT_VERSION};"
             + files(__package__).joinpath("schema.sql").read_text()
         )
-        connection.execute("INSERT INTO facts VALUES ('cluster_id', ?)", [f"CID-{uuid.uuid4()}"])
-        connection.executemany(
+        db.execute("INSERT INTO facts VALUES ('cluster_id', ?)", [f"CID-{uuid.uuid4()}"])
+        db.executemany(
             "INSERT INTO inodes VALUES (? + 1, ?1, ?, 0, 1, 0, 0, 0, ?, 0, ?, ?, ?, ?1 < 2)",
             [
                 (parent, name, now_ms(), 0o755, owner, group)
                 for parent, name in enumerate(["", "user", owner])
             ],
         )
-        connection.commit()
-    _install(draft, path)
 
 
 def open_namespace(path: str) -> sqlite3.Connection:
     _check_header(path)
-    try:
-        connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
+    with _reporting_on(path):
+        connection = _connect(path)
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         disk.check_version(path, version, FORMAT_VERSION)
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             "PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY;"
         )
-    except sqlite3.Error as error:
-        raise _damaged(path, error) from None
     if not is_large(path):
         check_pages(path)
     return connection
@@ -76,38 +102,57 @@ def is_large(path: str) -> bool:
 
 
 def open_snapshot(path: str) -> closing[sqlite3.Connection]:
-    """Open a connection for a long read in another thread."""
-    return closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?mode=ro", uri=True))
+    """Open a connection for a long read in another thread, beside that of `open_namespace`."""
+    return closing(_connect(path))
 
 
 def check_pages(path: str) -> None:
-    try:
-        with open_snapshot(path) as connection:
-            verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
-    except sqlite3.Error as error:
-        raise _damaged(path, error) from None
-    if verdict != "ok":
+    with _reporting_on(path), open_snapshot(path) as connection:
+        _check_pages(connection, path)
+
+
+def _check_pages(connection: sqlite3.Connection, path: str) -> None:
+    if (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
         raise _damaged(path, verdict.splitlines()[-1])
 
 
 def back_up(path: str, target: str) -> None:
-    with open_snapshot(path) as connection:
+    with _reporting_on(path), open_snapshot(path) as connection:
         connection.execute("VACUUM INTO ?", [target])
 
 
 def restore(backup: str, path: str) -> None:
     _check_header(backup)
-    check_pages(backup)
-    _install(shutil.copyfile(backup, f"{path}.new"), path)
+    with _replacing(path) as draft:
+        shutil.copyfile(backup, draft)
+        with suppress(FileNotFoundError):  # a killed namenode's latest changes are only there
+            shutil.copyfile(f"{backup}-wal", f"{draft}-wal")
+        with _reporting_on(backup), closing(_connect(draft)) as connection:
+            _check_pages(connection, backup)
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
-def _install(draft: str, path: str) -> None:
-    """Replace the namespace, keeping the old one, with its log, under another name."""
-    kept = f"{path}.replaced-{now_ms()}"
-    for suffix in ("", *_SIDE_FILES):
-        with suppress(FileNotFoundError):
-            os.rename(path + suffix, kept + suffix)
-    disk.publish(draft, path)
+@contextmanager
+def _replacing(path: str) -> Iterator[str]:
+    """Yield a draft to replace the namespace. The old one and its log stay, under another name."""
+    draft = f"{path}.new"
+    _remove(draft)
+    try:
+        yield draft
+        disk.sync_path(draft)
+        kept = f"{path}.replaced-{now_ms()}"
+        for suffix in _SUFFIXES:
+            with suppress(FileNotFoundError):
+                os.rename(path + suffix, kept + suffix)
+        os.rename(draft, path)
+        disk.sync_path(os.path.dirname(path))
+    finally:
+        _remove(draft)
+
+
+def _remove(path: str) -> None:
+    for suffix in _SUFFIXES:
+        Path(path + suffix).unlink(missing_ok=True)
 
 
 def _check_header(path: str) -> None:

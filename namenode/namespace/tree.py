@@ -169,6 +169,7 @@ class Tree:
     ) -> Inode:
         """Add a directory or, given a `block_size`, the draft of a file."""
         self._check_length(name)
+        self._db.check_room()
         is_file, now = block_size > 0, now_ms()
         fields = (parent.id, name, is_file, not is_file, 0, replication, block_size, now)
         fields_after = (now if is_file else 0, mode, owner, parent.group_name, 0)

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import minidoop
-from minidoop.cluster.home import presence
+from minidoop.cluster.presence import presence
 from shell.main import run
 from tests.storage.support import STEADY, eventually, fails_with, holders, http, noise, put
 

@@ -194,7 +194,7 @@ def test_a_commit_that_the_disk_refuses_fails_its_request(new_cluster):
     pid, unlimited = cluster.namenode().pid, resource.getrlimit(resource.RLIMIT_FSIZE)
     log_size = os.path.getsize(f"{namespace_of(cluster)}-wal")
     resource.prlimit(pid, resource.RLIMIT_FSIZE, (log_size, unlimited[1]))
-    with pytest.raises(OSError, match="could not save the change"):
+    with pytest.raises(OSError, match="disk is full"):
         cluster.fs.mkdir("/refused")
     assert not cluster.fs.exists("/refused")
     resource.prlimit(pid, resource.RLIMIT_FSIZE, unlimited)

@@ -1,0 +1,82 @@
+"""The lock on a daemon's directory, and what it tells others: who runs there, and where."""
+
+import errno
+import json
+import os
+import time
+from typing import NamedTuple, TextIO
+
+from minidoop import disk
+from minidoop.processes import network_space, pid_space
+
+LOCK_FILE = "in_use.lock"
+_RECORD_BYTES = 512
+
+
+class Presence(NamedTuple):
+    """What a directory's lock file says of the daemon that has it, or had it last.
+
+    Hosts and containers that share a directory share its lock, but not their pids or loopback.
+    """
+
+    pid: int | None = None
+    """None unless it runs now."""
+    url: str | None = None
+    """Where it listens, or last did."""
+    listening: bool = False
+    host: str = ""
+    pid_space: str = ""
+    network_space: str = ""
+
+    @property
+    def elsewhere(self) -> str | None:
+        """Say where it runs, if its pid would mean another process here."""
+        if self.pid_space in ("", pid_space()):
+            return None
+        return "in another container" if self.host == os.uname().nodename else f"on {self.host}"
+
+    @property
+    def shares_loopback(self) -> bool:
+        return self.network_space in ("", network_space())
+
+
+def presence(directory: str) -> Presence:
+    try:
+        record, is_locked = disk.read_lock_file(f"{directory}/{LOCK_FILE}")
+        found = Presence(*json.loads(record))
+    except (OSError, ValueError, TypeError):
+        return Presence()
+    return found if is_locked else Presence(url=found.url)
+
+
+class DirectoryLock:
+    """Makes this process the only user of a storage directory, until it exits."""
+
+    def __init__(self, directory: str) -> None:
+        os.umask(0o077)  # the user may have made the directory, and left it open to others
+        disk.make_private_directory(directory)
+        self.last_url = presence(directory).url
+        with _wait_briefly_for_lock(directory) as file:
+            self._descriptor = os.dup(file.fileno())  # which nothing closes
+        self._write(self.last_url, listening=False)
+
+    def announce(self, url: str) -> None:
+        self._write(url, listening=True)
+
+    def _write(self, url: str | None, *, listening: bool) -> None:
+        host = os.uname().nodename
+        text = json.dumps(Presence(os.getpid(), url, listening, host, pid_space(), network_space()))
+        # One write of a fixed size, so that a reader never finds the file empty.
+        os.pwrite(self._descriptor, text.ljust(_RECORD_BYTES - 1).encode() + b"\n", 0)
+        disk.sync(self._descriptor)  # NFS shows other hosts only what has been flushed
+
+
+def _wait_briefly_for_lock(directory: str) -> TextIO:
+    for _ in range(50):  # `presence` holds the lock for an instant
+        try:
+            return disk.open_locked(f"{directory}/{LOCK_FILE}", wait=False)
+        except BlockingIOError:
+            time.sleep(0.02)
+    holder = presence(directory)
+    message = f"{directory} is in use by process {holder.pid} {holder.elsewhere or ''}"
+    raise OSError(errno.EBUSY, message.rstrip())
