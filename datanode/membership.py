@@ -4,7 +4,7 @@ import errno
 import logging
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -38,7 +38,6 @@ class Membership:
     ) -> None:
         conf = link.client.conf
         self._interval_s = conf.get_seconds("dfs.heartbeat.interval")
-        self._write_timeout_s = conf.get_seconds("dfs.namenode.lease-hard-limit-sec")
         self._address = address
         self._identity = identity
         self._store = store
@@ -105,6 +104,8 @@ class Membership:
         while not self._stopping:
             with self._lock:
                 finished, self._finished = self._finished, []
+            # In this order, a write that finishes meanwhile is in one list or in both.
+            writing = self._store.writes_under_way()
             changed += self._store.take_changes()
             block_ids = {*_take_page(changed), *_take_page(unreported or []), *dict(finished)}
             found = {block_id: self._store.get(block_id) for block_id in block_ids}
@@ -117,6 +118,7 @@ class Membership:
                 gone=[block_id for block_id, replica in found.items() if not replica],
                 finished=finished,
                 ends_report=unreported == [],
+                writing=writing,
             )
             orders = self._link.call("heartbeat", Orders, beat)
             if orders.register:
@@ -137,14 +139,15 @@ class Membership:
             self._workers.submit(self._run_job, job, session)
         if orders.suspects:
             self._workers.submit(self._scanner.scan, orders.suspects)
-        self._deleter.submit(self._tidy, orders.deletes)
+        self._deleter.submit(self._tidy, orders)
 
-    def _tidy(self, deletes: Sequence[tuple[int, int]]) -> None:
+    def _tidy(self, orders: Orders) -> None:
         """Runs apart from the heartbeats, which a slow disk must not hold up."""
         try:
             self._space.check_if_failed()
-            self._store.abandon_idle_writes(self._write_timeout_s)
-            for block_id, newest_stamp in deletes:
+            for block_id, stamp in orders.abandon:
+                self._store.abandon(block_id, stamp)
+            for block_id, newest_stamp in orders.deletes:
                 if not self._stopping:
                     self._store.delete(block_id, newest_stamp)
         except OSError as error:
@@ -168,20 +171,22 @@ class Membership:
 
     def _copy_or_drop(self, job: Job, session: str) -> bool:
         block = job.source.block
-        located = job.source._replace(grant=self._grants.for_read(block.id))
         with closing(BlockSource(self._link.client)) as source:
+
+            def verified() -> Iterator[tuple[int, memoryview]]:
+                for offset, span in spans(block.length):
+                    # A slow copy may outlast a grant.
+                    located = job.source._replace(grant=self._grants.for_read(block.id))
+                    source.read(located, offset, span)
+                    yield offset, span
+
             if job.action == "copy":
-
-                def verified() -> Iterator[tuple[int, memoryview, list[int]]]:
-                    for offset, span in spans(block.length):
-                        source.read(located, offset, span)
-                        yield offset, span, chunk_crcs(span)
-
+                copy = ((offset, span, chunk_crcs(span)) for offset, span in verified())
                 with self._space.writing(block.length):
-                    self._store.install(block.id, block.stamp, verified(), job.newest_stamp)
+                    self._store.install(block.id, block.stamp, copy, job.newest_stamp)
                 return True
-            for offset, span in spans(block.length):
-                source.read(located, offset, span)
+            for _ in verified():
+                pass
             if source.failed_nodes:  # then this may be the only whole replica
                 return False
         with self._lock:  # a new session may be counting on this replica

@@ -52,13 +52,14 @@ class Scanner:
         for start in range(0, len(block_ids), REPORT_PAGE):
             present = map(self._store.check_present, block_ids[start : start + REPORT_PAGE])
             replicas = {replica.block_id: replica for replica in present if replica}
-            for block in self._link.call("settled_blocks", list[Block], list(replicas)):
+            known = self._link.call("blocks_to_scan", list[tuple[Block, bool]], list(replicas))
+            for block, may_trim in known:
                 if self._stopping.is_set():
                     return
                 if replicas[block.id].stamp >= block.stamp:
-                    self._check(replicas[block.id], block)
+                    self._check(replicas[block.id], block, may_trim)
 
-    def _check(self, replica: Replica, block: Block) -> None:
+    def _check(self, replica: Replica, block: Block, may_trim: bool) -> None:
         try:
             with ReplicaFiles(self._store.directory, block.id, replica.stamp) as files:
                 check_replica(files, block, self._pace)
@@ -71,7 +72,8 @@ class Scanner:
             grant = self._grants.for_read(block.id)
             self._link.client.call_once("files.report_corrupt", block, grant, [self._node_id])
         else:
-            self._store.trim(replica, block.length)
+            if may_trim:
+                self._store.trim(replica, block.length)
 
     def _pace(self, size: int) -> None:
         if self._bytes_per_s:

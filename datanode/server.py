@@ -40,7 +40,7 @@ class Datanode:
         self, conf: Configuration, address: Address, identity: Identity, secret: str
     ) -> None:
         self.conf = Configuration({**conf, "minidoop.autostart": False})
-        self.grants = Grants(secret)
+        self.grants = Grants(conf, secret)
         store = ReplicaStore(address.directory)
         space = Space(conf, store)
         link = NamenodeLink(NamenodeClient(self.conf, user=own_user()))

@@ -11,12 +11,12 @@ import os
 import re
 import shutil
 import threading
-import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from datanode.replica_states import NEXT, ReplicaEvent, ReplicaState
 from datanode.volume import Volume
 from minidoop.protocol.checksums import CHUNK_SIZE, pack_crcs
 from minidoop.protocol.membership import Replica
@@ -43,8 +43,7 @@ class _Attempt:
     length: int
     data: str
     meta: str
-    in_place: bool
-    touched_s: float = field(default_factory=time.monotonic)
+    state: ReplicaState
     cache: bool = True
     failure: OSError | None = None
     """Of a piece that was written after its sender had been answered."""
@@ -78,6 +77,15 @@ class ReplicaStore:
 
     def get(self, block_id: int) -> Replica | None:
         return self._replicas.get(block_id)
+
+    def state_of(self, block_id: int) -> ReplicaState:
+        if attempt := self._attempts.get(block_id):
+            return attempt.state
+        return ReplicaState.FINALIZED if block_id in self._replicas else ReplicaState.ABSENT
+
+    def writes_under_way(self) -> list[tuple[int, int]]:
+        """Return the block and stamp of each."""
+        return [(block_id, attempt.stamp) for block_id, attempt in self._attempts.copy().items()]
 
     def block_ids(self) -> list[int]:
         with self._mutex:
@@ -116,13 +124,14 @@ class ReplicaStore:
             for piece, data in pieces:
                 if not (attempt := self._attempt_for(piece)):
                     continue
+                event = ReplicaEvent.FINISH if piece.last else ReplicaEvent.WRITE
                 attempt.cache = cache
                 if piece.length == MAX_TRANSFER and len(pieces) == 1 and not piece.last:
                     # Nothing is promised of it yet, so the next piece may already set out.
                     self._behind.submit(self._put_behind, attempt, piece, data, hold.pop_all())
                     return
                 self._put(attempt, piece.offset, data, piece.crcs)
-                if piece.last:
+                if self._next(piece.placement.block_id, event) is ReplicaState.FINALIZED:
                     finished[piece.placement.block_id] = attempt
             self._finish(finished)
 
@@ -134,14 +143,19 @@ class ReplicaStore:
         newest_stamp: int,
     ) -> None:
         """Store a copy, given each span's offset, bytes and CRCs, in place of any older replica."""
+
+        def check_not_newer() -> None:
+            if self._latest_stamp(block_id) > newest_stamp:
+                raise RefusedError(block_id, "has been written since this copy was ordered")
+
+        check_not_newer()
         attempt = self._new_attempt(f"{block_id}_{os.urandom(4).hex()}", stamp)
         try:
             for offset, data, crcs in spans:
                 self._put(attempt, offset, data, crcs)
             with self.holding([block_id]):
-                if self._latest_stamp(block_id) > newest_stamp:
-                    raise RefusedError(block_id, "was written while it was being copied")
-                self._abandon(block_id)
+                check_not_newer()
+                self._interrupt(block_id, ReplicaEvent.COPY)
                 self._finish({block_id: attempt})
         finally:
             self._remove_drafts(attempt)
@@ -151,8 +165,7 @@ class ReplicaStore:
         with self.holding([block_id]):
             if self._latest_stamp(block_id) > newest_stamp:
                 return False
-            self._abandon(block_id)
-            self._remove(block_id)
+            self._interrupt(block_id, ReplicaEvent.DELETE)
         return True
 
     def check_present(self, block_id: int) -> Replica | None:
@@ -162,27 +175,24 @@ class ReplicaStore:
                 paths = data_path(self.directory, block_id), self._meta_of(replica)
                 if not all(map(os.path.exists, paths)):
                     log.warning("The files of blk_%d are missing", block_id)
-                    self._attempts.pop(block_id, None)
-                    self._remove(block_id)
+                    self._interrupt(block_id, ReplicaEvent.DELETE)
             return self.get(block_id)
 
     def trim(self, replica: Replica, length: int) -> None:
         """Cut off what a dead writer appended, unless the replica has changed since it was seen."""
         with self.holding([replica.block_id]):
-            attempt = self._attempts.get(replica.block_id)
-            is_unchanged = self.get(replica.block_id) is replica and not attempt
             if (
-                is_unchanged
+                (self.state_of(replica.block_id), ReplicaEvent.TRIM) in NEXT
+                and self.get(replica.block_id) is replica
                 and os.path.getsize(data_path(self.directory, replica.block_id)) > length
             ):
                 self._cut(replica, length)
 
-    def abandon_idle_writes(self, idle_s: float) -> None:
-        for block_id, attempt in list(self._attempts.items()):
-            with self.holding([block_id]):
-                is_idle = time.monotonic() - attempt.touched_s > idle_s
-                if is_idle and self._attempts.get(block_id) is attempt:
-                    self._abandon(block_id)
+    def abandon(self, block_id: int, stamp: int) -> None:
+        """Give up the write under way, if it is still the one with this stamp."""
+        with self.holding([block_id]):
+            if (attempt := self._attempts.get(block_id)) and attempt.stamp == stamp:
+                self._interrupt(block_id, ReplicaEvent.ABANDON)
 
     def probe(self) -> None:
         """Raise if the disk no longer takes writes."""
@@ -211,6 +221,19 @@ class ReplicaStore:
         for block_id in sizes.keys() - stamps.keys():
             self._volume.remove(data_path(self.directory, block_id))
 
+    def _next(self, block_id: int, event: ReplicaEvent) -> ReplicaState:
+        if ((state := self.state_of(block_id)), event) not in NEXT:
+            raise RefusedError(block_id, f"is {state.name} here, which allows no {event.name}")
+        return NEXT[state, event]
+
+    def _interrupt(self, block_id: int, event: ReplicaEvent) -> None:
+        """End any write under way, and remove the replica if that is where `event` leads."""
+        after = self._next(block_id, event)
+        if attempt := self._attempts.pop(block_id, None):
+            self._remove_drafts(attempt)
+        if after is ReplicaState.ABSENT:
+            self._remove(block_id)
+
     def _latest_stamp(self, block_id: int) -> int:
         found = (self.get(block_id), self._attempts.get(block_id))
         return max([0, *(known.stamp for known in found if known)])
@@ -220,7 +243,7 @@ class ReplicaStore:
 
     def _new_attempt(self, name: str, stamp: int) -> _Attempt:
         path = f"{self.directory}/tmp/{name}"
-        return _Attempt(stamp, 0, path, f"{path}.meta", in_place=False)
+        return _Attempt(stamp, 0, path, f"{path}.meta", ReplicaState.WRITING)
 
     def _attempt_for(self, piece: Piece) -> _Attempt | None:
         """Return None if the block is already finished, with this piece in it."""
@@ -244,13 +267,14 @@ class ReplicaStore:
 
     def _begin(self, placement: Placement, replica: Replica | None) -> _Attempt:
         block_id, stamp, base_stamp, base_length = placement[:4]
-        if not base_stamp:
+        state = self._next(block_id, ReplicaEvent.APPEND if base_stamp else ReplicaEvent.CREATE)
+        if state is ReplicaState.WRITING:
             return self._new_attempt(str(block_id), stamp)
         if not replica or replica.stamp < base_stamp:
             raise RefusedError(block_id, "is not current here")
         self._cut(replica, base_length)
         path = data_path(self.directory, block_id)
-        return _Attempt(stamp, base_length, path, self._meta_of(replica), in_place=True)
+        return _Attempt(stamp, base_length, path, self._meta_of(replica), state)
 
     def _cut(self, replica: Replica, length: int) -> None:
         sizes = {
@@ -270,7 +294,6 @@ class ReplicaStore:
             self._volume.write_uncached(attempt.data, offset, data)
         self._volume.write(attempt.meta, offset // CHUNK_SIZE * 4, pack_crcs(crcs[:-1]))
         attempt.length = max(attempt.length, offset + len(data))
-        attempt.touched_s = time.monotonic()
 
     def _put_behind(
         self, attempt: _Attempt, piece: Piece, data: memoryview, hold: ExitStack
@@ -292,7 +315,7 @@ class ReplicaStore:
             self._volume.sync(f"{self.directory}/blocks")
             self._folders |= new_folders
         for block_id, attempt in attempts.items():
-            if not attempt.in_place:
+            if attempt.state is ReplicaState.WRITING:
                 if self.get(block_id):  # its old checksums must not come to describe new bytes
                     self._remove(block_id)
                     self._volume.sync(block_folder(self.directory, block_id))
@@ -303,15 +326,11 @@ class ReplicaStore:
                 self._volume.sync(folder)
         finally:
             for block_id, attempt in attempts.items():
-                self._attempts.pop(block_id, None)
                 self._record(block_id, Replica(block_id, attempt.stamp, attempt.length))
-
-    def _abandon(self, block_id: int) -> None:
-        if attempt := self._attempts.pop(block_id, None):
-            self._remove_drafts(attempt)
+                self._attempts.pop(block_id, None)
 
     def _remove_drafts(self, attempt: _Attempt) -> None:
-        if not attempt.in_place:
+        if attempt.state is ReplicaState.WRITING:
             self._volume.remove(attempt.data)
             self._volume.remove(attempt.meta)
 

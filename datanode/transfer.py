@@ -21,11 +21,12 @@ from minidoop.protocol.pipeline import MAX_PIECES, Delivery
 from minidoop.protocol.replica_files import MAX_TRANSFER, CorruptReplicaError, ReplicaFiles
 from minidoop.protocol.transport import Transport
 from minidoop.server.grants import Grants
-from minidoop.server.web import json_response, read_body
+from minidoop.server.web import check_value_count, json_response, read_body
 
 T = TypeVar("T")
 
 _MAX_REQUEST = 4 * MAX_TRANSFER
+_MAX_HEADER_VALUES = 300_000  # MAX_PIECES pieces, each for 512 datanodes
 # Pipelines cross, and a thread waits for the next node's; a pool that ran out could deadlock.
 _MAX_THREADS = 4096
 _decode_header = msgspec.json.Decoder(tuple[list[str], list[Piece]]).decode
@@ -78,8 +79,9 @@ class Transfer:
 
     def _parse(self, body: memoryview) -> tuple[list[str], list[Piece], memoryview]:
         header_end = 4 + int.from_bytes(body[:4], "big")
+        check_value_count(header := bytes(body[4:header_end]), _MAX_HEADER_VALUES)
         try:
-            onward, pieces = _decode_header(body[4:header_end])
+            onward, pieces = _decode_header(header)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise invalid(f"Bad pipeline header: {error}") from None
         block_ids = {piece.placement.block_id for piece in pieces}

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.client.writer import Writer
 from minidoop.protocol.replica_files import MAX_TRANSFER
-from minidoop.server.grants import Grants
+from minidoop.server.grants import Grants, grant_lifetime_s
 from minidoop.server.web import json_response
 from minidoop.webhdfs.call import Call
 from minidoop.webhdfs.errors import in_hadoops_words
@@ -24,6 +25,7 @@ from minidoop.webhdfs.errors import in_hadoops_words
 T = TypeVar("T")
 
 _READ_SIZE = 1 << 20
+_STALL_RENEWALS = 5  # a little over the lease's soft limit
 # The client calls this very datanode, whose handlers need the event loop's own threads.
 _client_threads = ThreadPoolExecutor(64, "webhdfs")
 
@@ -41,11 +43,13 @@ class WebHdfs:
 
     async def handle(self, request: Request) -> Response:
         call = Call(request.scope)
-        user = self._grants.check_redirect(call.text("grant") or "", call.op, call.path)
+        user, digest = self._grants.check_redirect(call.text("grant") or "", call.op, call.path)
         if (perform := _OPERATIONS.get((request.method, call.op))) is None:
             raise call.bad_value("op", f"an operation that uses {request.method}")
+        fs = self._file_system(user)
+        fs.namenode.token_digest = digest
         try:
-            return await perform(self._file_system(user), call, request)
+            return await perform(fs, call, request)
         except OSError as error:
             raise in_hadoops_words(error, call.op) from None
 
@@ -93,18 +97,17 @@ async def _store(request: Request, writer: Writer) -> None:
 
 
 async def _arriving(request: Request, writer: Writer) -> AsyncIterator[bytes]:
-    """Yield the body. While the sender is silent so is the writer, or it would hold the file."""
+    """Yield the body. A silent sender may be dead, so meanwhile another may take the file."""
     chunks, loop = request.stream(), asyncio.get_running_loop()
     while True:
-        # Long enough that every chunk, however rare they are, earns one renewal.
-        stall = loop.call_later(2 * writer.renew_s, writer.pause_renewal)
+        stall = loop.call_later(_STALL_RENEWALS * writer.renew_s, writer.set_stalled, True)
         try:
             chunk = await anext(chunks, None)
         finally:
             stall.cancel()
         if chunk is None:
             return
-        writer.resume_renewal()
+        writer.set_stalled(False)
         yield chunk
 
 
@@ -118,17 +121,20 @@ async def _open(fs: DistributedFileSystem, call: Call, request: Request) -> Resp
     file = await _in_thread(fs.reader, call.path)
     available = max(0, file.seek(0, io.SEEK_END) - offset)
     file.seek(offset)
-    return _Download(file, available if wanted is None else min(wanted, available))
+    return _Download(fs, file, available if wanted is None else min(wanted, available))
 
 
 class _Download(Response):
     """A failed read cuts the reply short, since an error in its body could pass for data."""
 
-    def __init__(self, file: io.RawIOBase, length: int) -> None:
+    def __init__(self, fs: DistributedFileSystem, file: io.RawIOBase, length: int) -> None:
         headers = {"Content-Length": str(length), "X-Content-Type-Options": "nosniff"}
         super().__init__(headers=headers, media_type="application/octet-stream")
         self._file = file
         self._left = length
+        self._namenode = fs.namenode
+        self._recheck_s = grant_lifetime_s(fs.conf)
+        self._checked_s = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -146,6 +152,10 @@ class _Download(Response):
             self._file.close()
 
     def _read(self) -> memoryview:
+        # Local replicas are read without a grant, so no expiry would end a revoked token's access.
+        if self._namenode.token_digest and time.monotonic() - self._checked_s > self._recheck_s:
+            self._namenode.call("tokens.whoami")
+            self._checked_s = time.monotonic()
         buffer = memoryview(bytearray(min(self._left, _READ_SIZE)))
         count = self._file.readinto(buffer) or 0
         self._left -= count

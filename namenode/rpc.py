@@ -18,9 +18,10 @@ from starlette.responses import Response
 from minidoop.protocol.errors import encode_error, invalid
 from minidoop.protocol.messages import RPC_PREFIX
 from minidoop.server.access import Caller
-from minidoop.server.web import json_response, read_body
+from minidoop.server.web import check_value_count, json_response, read_body
 
 MAX_REQUEST_BYTES = 32 << 20
+MAX_VALUES = 2_000_000
 MAX_CALLS = 1000
 
 
@@ -84,4 +85,5 @@ class Rpc:
         self._requests.labels(name).inc()
         call = method.call_each if mode else method.call
         body = await read_body(request, MAX_REQUEST_BYTES)
+        check_value_count(body, MAX_VALUES)
         return json_response(await call(request.scope["caller"], body))

@@ -106,7 +106,7 @@ class Namenode:
         leases = self.state.leases
         for lease in filter(None, map(leases.by_id, leases.expired(time.monotonic()))):
             log.info("The lease on inode %d has expired", lease.inode)
-            self.state.revoke(lease)
+            self.state.lifecycle.revoke(lease)
 
     def _add_metrics(self) -> Counter:
         """Register the gauges, and return the counter of calls."""

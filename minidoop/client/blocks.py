@@ -63,6 +63,8 @@ class BlockSource:
                     causes.append(f"{node.name}: {error}")
                 except OSError as error:
                     causes.append(f"{node.name}: {error.strerror}")
+                    if error.errno == errno.EPERM:  # the grant has expired, at no fault of the node
+                        continue
                 self.failed_nodes.add(node.id)
         finally:
             if corrupt:

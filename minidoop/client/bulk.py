@@ -106,7 +106,7 @@ def _write_batch(
 
 def _cut(lease: Lease, data: bytes) -> Iterator[Part]:
     for start in range(0, len(data), lease.block_size):
-        draft, block = Draft(lease.id), memoryview(data)[start : start + lease.block_size]
+        draft, block = Draft(lease), memoryview(data)[start : start + lease.block_size]
         for offset in range(0, len(block), MAX_TRANSFER):
             end = offset + MAX_TRANSFER
             yield Part(draft, block[offset:end], last=end >= len(block))

@@ -48,6 +48,8 @@ class NamenodeClient:
         self._retry_window_s = conf.get_seconds("minidoop.client.retry-window")
         self._transport = Transport(conf, silence_s=max(self._retry_window_s, 5))
         self._has_answered = False
+        self.token_digest = ""
+        """Set by a datanode that works for a token's holder, whose access ends with that token."""
 
         default = split_uri(conf["fs.defaultFS"].strip())
         usual = default.authority if default.scheme in ("hdfs", "minidoop") else ""
@@ -90,6 +92,8 @@ class NamenodeClient:
             tls.check_privacy(self.conf, self.authority.partition(":")[0])
         bearer = quote((credential or "").strip(), safe=string.punctuation)
         headers = {"Authorization": f"Bearer {bearer}"} if bearer else {}
+        if self.token_digest:
+            headers["X-Minidoop-Token-Digest"] = self.token_digest
         return headers | ({"X-Minidoop-User": quote(self._user)} if self._user else {})
 
     def call(self, method: str, *arguments: object) -> Any:
@@ -116,7 +120,10 @@ class NamenodeClient:
 
     def call_once(self, method: str, *arguments: object, request_id: str = "") -> Any:
         url = self.url()
-        headers = self._headers | {"X-Request-Id": request_id, "X-Process": own_process()}
+        headers = self._headers | {
+            "X-Minidoop-Request": request_id,
+            "X-Minidoop-Process": own_process(),
+        }
         body = [json.dumps(arguments).encode()]
         connection = self._transport.send(url, "POST", RPC_PREFIX + method, body, headers)
         with self._transport.reply(url, connection) as response:

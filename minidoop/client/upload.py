@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 from minidoop.client.blocks import spans
 from minidoop.client.namenode import NamenodeClient
 from minidoop.protocol.checksums import chunk_crcs, extend_crc
-from minidoop.protocol.messages import Block, Piece, Placement, WrittenBlock
+from minidoop.protocol.messages import Block, Lease, Piece, Placement, WrittenBlock
 from minidoop.protocol.pipeline import Delivery
 from minidoop.protocol.transport import Transport
 
@@ -18,18 +18,29 @@ _RETRY_PAUSES_S = (0, 0, 0, 0.25, 0.5, 1, 2)
 class Draft:
     """A block being written, and the nodes that have every byte of it so far."""
 
-    def __init__(self, lease_id: str) -> None:
-        self.lease_id = lease_id
+    def __init__(self, lease: Lease, base: Block | None = None) -> None:
+        """`base` is the committed block that an append extends."""
+        self.lease = lease
+        self.base = base
         self.placement: Placement | None = None
+        self.granted_s = 0.0
         self.nodes: dict[str, str] = {}  # by URL, each one's id
-        self.length = self.crc = self.tail_crc = 0
+        self.length, self.crc, self.tail_crc = self._start = base[2:] if base else (0, 0, 0)
         self.spool: IO[bytes] | None = None
         """The bytes so far, kept if they go to one node only, so that they can go elsewhere."""
 
-    def place(self, placement: Placement, base: Block | None = None) -> None:
-        self.placement = placement
+    @property
+    def sent(self) -> int:
+        return self.length - self._start[0]
+
+    def place(self, placement: Placement) -> None:
+        self.grant(placement)
         self.nodes = dict.fromkeys(placement.urls, "")
-        self.length, self.crc, self.tail_crc = base[2:] if base else (0, 0, 0)
+        self.length, self.crc, self.tail_crc = self._start
+
+    def grant(self, placement: Placement) -> None:
+        # The wall clock, as a grant also ages while this machine sleeps.
+        self.placement, self.granted_s = placement, time.time()
 
     def written(self) -> WrittenBlock:
         assert self.placement
@@ -68,29 +79,43 @@ class Uploader:
             if pause_s:
                 time.sleep(pause_s)
             self._place([part.draft for part in parts if not part.draft.nodes])
+            for part in parts:
+                self._renew_grant(part.draft)
             parts = self._deliver(parts)
             if not parts:
                 return
-            if any(part.draft.length and not part.draft.spool for part in parts):
+            if any(part.draft.sent and not part.draft.spool for part in parts):
                 break
         causes = "; ".join(self._failures.values())
         raise OSError(errno.EIO, f"No datanode could store a block ({causes})")
 
     def _place(self, drafts: list[Draft]) -> None:
-        if not drafts:
-            return
-        lease_ids = [draft.lease_id for draft in drafts]
-        placements = self._namenode.call("writes.allocate", lease_ids, list(self._failures))
-        for draft, fields in zip(drafts, placements, strict=True):
-            length = draft.length
-            draft.place(Placement.decode(fields))
-            if spool := draft.spool:
-                draft.spool = None
-                with spool:
-                    spool.seek(0)
-                    for _, span in spans(length):
-                        span[:] = spool.read(len(span))
-                        self.send([Part(draft, span, last=False)])
+        if new := [draft for draft in drafts if not draft.base]:
+            lease_ids = [draft.lease.id for draft in new]
+            placements = self._namenode.call("writes.allocate", lease_ids, list(self._failures))
+            for draft, fields in zip(new, placements, strict=True):
+                self._begin(draft, Placement.decode(fields))
+        for draft in drafts:
+            if draft.base:
+                fields = self._namenode.call("writes.extend", draft.lease.id)
+                self._begin(draft, Placement.decode(fields))
+
+    def _begin(self, draft: Draft, placement: Placement) -> None:
+        """Start a block on new nodes, with whatever it had sent to one that failed."""
+        sent = draft.sent
+        draft.place(placement)
+        if spool := draft.spool:
+            draft.spool = None
+            with spool:
+                spool.seek(0)
+                for _, span in spans(sent):
+                    span[:] = spool.read(len(span))
+                    self.send([Part(draft, span, last=False)])
+
+    def _renew_grant(self, draft: Draft) -> None:
+        if time.time() - draft.granted_s > draft.lease.grant_s / 2:
+            fields = self._namenode.call("writes.renew_grant", draft.lease.id, draft.placement)
+            draft.grant(Placement.decode(fields))
 
     def _deliver(self, parts: list[Part]) -> list[Part]:
         """Return the parts that no node took."""
@@ -117,7 +142,7 @@ class Uploader:
         draft, data, last = part
         if last and draft.spool:
             self._spare_spool, draft.spool = draft.spool, None
-        elif not last and draft.length == 0 and len(draft.nodes) == 1:
+        elif not last and not draft.sent and len(draft.nodes) == 1:
             import tempfile
 
             # Writing over the previous block's is several times cheaper than growing a new file.

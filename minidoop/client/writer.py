@@ -10,7 +10,7 @@ from minidoop.client.upload import Draft, Part, Uploader
 from minidoop.fs.writer import FileWriter
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.errors import about
-from minidoop.protocol.messages import Lease
+from minidoop.protocol.messages import Lease, WrittenBlock
 from minidoop.protocol.pipeline import MAX_PIECES
 from minidoop.protocol.replica_files import MAX_TRANSFER
 
@@ -23,13 +23,14 @@ class Writer(FileWriter):
         self._lease = lease
         self.renew_s = lease.renew_s
         self._uploader = Uploader(namenode)
-        self._batch_size = min(MAX_TRANSFER, lease.block_size * (MAX_PIECES - 1))
+        self._batch_size = min(MAX_TRANSFER, lease.block_size * (MAX_PIECES - 2))
         self._buffer = bytearray()
         self._drafts: list[Draft] = []
+        self._reported: set[Draft] = set()
         self._unfinished: Draft | None = None
         self._room = lease.blocks_left * lease.block_size
-        if lease.extension and lease.last:
-            self._room += lease.block_size - lease.last.block.length
+        if lease.extended:
+            self._room += lease.block_size - lease.extended.length
         leases.hold(namenode, lease)
         super().__init__(path, lease.length)
 
@@ -46,12 +47,10 @@ class Writer(FileWriter):
         finally:
             source.close()
 
-    def pause_renewal(self) -> None:
-        """Let the lease run down, as a dead writer's would, so that another may take the file."""
-        leases.release(self._namenode, self._lease)
-
-    def resume_renewal(self) -> None:
-        leases.hold(self._namenode, self._lease)
+    def set_stalled(self, stalled: bool) -> None:
+        """A stalled writer keeps its work, but only until another writer wants the file."""
+        if not self.closed:
+            leases.hold(self._namenode, self._lease, stalled=stalled)
 
     def _write(self, data: memoryview) -> None:
         self._room -= len(data)
@@ -73,7 +72,7 @@ class Writer(FileWriter):
                     self._buffer = bytearray()
 
     def _send(self, data: memoryview, *, closing: bool) -> None:
-        parts = []
+        parts = self._confirmation() if closing else []
         while data or (closing and self._unfinished):
             draft = self._unfinished or self._next_draft()
             room = self._lease.block_size - draft.length
@@ -83,13 +82,29 @@ class Writer(FileWriter):
             self._unfinished = None if last else draft
         try:
             self._uploader.send(parts)
+            if not closing:
+                self._report([part.draft for part in parts if part.last and not part.draft.base])
         except OSError as error:
             raise about(self.name, error) from None
 
+    def _confirmation(self) -> list[Part]:
+        """End a block that was extended earlier once more, to learn which nodes still have it.
+
+        Closing outdates the copies of its committed bytes that were made in the meantime.
+        """
+        first = self._drafts[0] if self._drafts else None
+        if first and first.base and first is not self._unfinished:
+            return [Part(first, memoryview(b""), last=True)]
+        return []
+
+    def _report(self, finished: list[Draft]) -> None:
+        if finished:
+            written = [draft.written() for draft in finished]
+            self._namenode.call("writes.finish_blocks", self._lease.id, written)
+            self._reported.update(finished)
+
     def _next_draft(self) -> Draft:
-        draft = Draft(self._lease.id)
-        if not self._drafts and self._lease.extension and self._lease.last:
-            draft.place(self._lease.extension, self._lease.last.block)
+        draft = Draft(self._lease, None if self._drafts else self._lease.extended)
         self._drafts.append(draft)
         return draft
 
@@ -97,7 +112,10 @@ class Writer(FileWriter):
         self._send(memoryview(self._buffer), closing=True)
         self._buffer = bytearray()
         self._uploader.close()
-        written = [draft.written() for draft in self._drafts]
+        written = [
+            WrittenBlock(draft.written().block, []) if draft in self._reported else draft.written()
+            for draft in self._drafts
+        ]
         try:
             self._namenode.call("writes.complete", self._lease.id, written)
         except OSError as error:

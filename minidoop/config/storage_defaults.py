@@ -16,6 +16,7 @@ DEFAULTS = {
     "minidoop.datanodes": "3",
     "minidoop.racks": "1",
     # Access
+    "dfs.block.access.token.lifetime": "10",
     "dfs.permissions.enabled": "true",
     "dfs.permissions.superusergroup": "supergroup",
     "dfs.namenode.delegation.token.max-lifetime": "604800000",

@@ -1,13 +1,15 @@
 """Hadoop's trash: `.Trash/Current` in the home directory, and its dated checkpoints."""
 
+import errno
 import posixpath
 import time
-from contextlib import suppress
 
 from minidoop.fs import FileSystem
 from minidoop.fs.paths import is_within
 
 _CHECKPOINT_NAME = "%y%m%d%H%M%S"
+# A file that went to the trash while it was being written is hidden, but holds its name.
+_NAME_TAKEN = (errno.EEXIST, errno.EISDIR, errno.EBUSY)
 
 
 class Trash:
@@ -30,9 +32,12 @@ class Trash:
         target += posixpath.basename(path)
         suffix = ""
         while True:
-            with suppress(FileExistsError, IsADirectoryError):
+            try:
                 self._fs.rename(path, target + suffix)
                 return target + suffix
+            except OSError as error:
+                if error.errno not in _NAME_TAKEN:
+                    raise
             suffix = _unique_suffix()
 
     def expunge(self, *, everything: bool = False) -> None:
@@ -57,12 +62,17 @@ class Trash:
         path = path.rstrip("/")
         try:
             self._fs.mkdir(path, parents=True, exist_ok=True, mode=0o700)
-        except (FileExistsError, NotADirectoryError):
+        except OSError as error:
+            if error.errno not in (*_NAME_TAKEN, errno.ENOTDIR):
+                raise
             parent, name = posixpath.split(path)
             path = f"{self._make_directory(parent)}/{name}"
-            if self._fs.isfile(path):
-                path += _unique_suffix()
-            self._fs.mkdir(path, exist_ok=True, mode=0o700)
+            try:
+                self._fs.mkdir(path, exist_ok=True, mode=0o700)
+            except OSError as error:
+                if error.errno not in _NAME_TAKEN:
+                    raise
+                self._fs.mkdir(path := path + _unique_suffix(), exist_ok=True, mode=0o700)
         return path
 
 

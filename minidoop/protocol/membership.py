@@ -34,6 +34,8 @@ class Heartbeat(NamedTuple):
     finished: Sequence[tuple[int, bool]] = ()
     """Each job that ended: its block, and whether it succeeded."""
     ends_report: bool = False
+    writing: Sequence[tuple[int, int]] = ()
+    """The block and stamp of each write that has begun here and is not finished."""
 
 
 class Job(NamedTuple):
@@ -53,3 +55,5 @@ class Orders(NamedTuple):
     jobs: Sequence[Job] = ()
     suspects: Sequence[int] = ()
     """Blocks to scan now."""
+    abandon: Sequence[tuple[int, int]] = ()
+    """Those of the heartbeat's `writing` that no lease covers."""

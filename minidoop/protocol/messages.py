@@ -79,7 +79,7 @@ class LocatedFile(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """Leave to write one block on certain datanodes."""
+    """A signed permission to write one block to these datanodes."""
 
     block_id: int
     stamp: int
@@ -101,18 +101,20 @@ class Lease(NamedTuple):
     """Of the file, before anything is written."""
     block_size: int
     renew_s: float
+    grant_s: float
+    """How long a placement's grant lasts."""
     blocks_left: int
     last: LocatedBlock | None = None
-    """The block that an append extends, or that a truncation cuts."""
-    extension: Placement | None = None
+    """The block that a truncation cuts."""
+    extended: Block | None = None
+    """The block that an append extends."""
 
     @classmethod
     def decode(cls, fields: list[Any]) -> Self:
         lease = cls(*fields)
-        last, extension = fields[-2:]
+        last, extended = fields[-2:]
         return lease._replace(
-            last=last and LocatedBlock.decode(last),
-            extension=extension and Placement.decode(extension),
+            last=last and LocatedBlock.decode(last), extended=extended and Block(*extended)
         )
 
 

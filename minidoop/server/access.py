@@ -1,6 +1,7 @@
 """Who is calling, and whether a web page put them up to it."""
 
 import errno
+import hashlib
 import hmac
 import os
 import re
@@ -33,6 +34,12 @@ class Caller(NamedTuple):
     """The same in each retry of a request; empty if the caller does not retry."""
     process: str = ""
     """As `processes.own_process` names it, if the caller says."""
+    token_digest: str = ""
+    """Of the token that is the proof."""
+
+
+def digest_of(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def check_name(name: str) -> str:
@@ -57,13 +64,13 @@ class Access:
         conf: Configuration,
         secret: str,
         host_names: Iterable[str],
-        user_of_token: Callable[[str], str] | None = None,
+        user_of_digest: Callable[[str], str] | None = None,
     ) -> None:
         self._secret = secret.encode()
         self._trusts_own_user = conf.get_bool("minidoop.security.trust-own-user")
         names = ["localhost", *host_names, *conf.get_list("minidoop.security.host-names")]
         self._host_names = frozenset(name.lower() for name in names)
-        self._user_of_token = user_of_token
+        self._user_of_digest = user_of_digest
 
     def check_origin(self, scope: Scope, headers: Headers, query: Query) -> None:
         """Refuse what a browser sends for another site, with the user's own socket."""
@@ -90,8 +97,9 @@ class Access:
         kind, _, bearer = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         credential = query.get("delegation") or (bearer if kind == "Bearer" else "")
         host = scope["client"][0]
-        request_id = headers.get(b"x-request-id", b"")[:64].decode("latin-1")
-        process = headers.get(b"x-process", b"")[:200].decode("latin-1")
+        request_id = headers.get(b"x-minidoop-request", b"")[:64].decode("latin-1")
+        process = headers.get(b"x-minidoop-process", b"")[:200].decode("latin-1")
+        digest = headers.get(b"x-minidoop-token-digest", b"").decode("latin-1")
         if not credential:
             uid = owner_of(scope["client"], scope["server"]) if self._trusts_own_user else None
             if uid != os.geteuid():
@@ -101,9 +109,11 @@ class Access:
                     "(`minidoop token USER`) and send it as delegation=TOKEN or in $MINIDOOP_TOKEN",
                 )
         elif not hmac.compare_digest(credential.encode(errors="replace"), self._secret):
-            if not self._user_of_token:
+            digest = digest_of(credential)
+        if digest:  # of the caller's own token, or of the one that a datanode is working for
+            if not self._user_of_digest:
                 raise PermissionError(errno.EPERM, "A datanode takes a grant, not a token")
-            return Caller(self._user_of_token(credential), "token", host, request_id, process)
+            return Caller(self._user_of_digest(digest), "token", host, request_id, process, digest)
         named = query.get("doas") or query.get("user.name")
         named = named or unquote(headers.get(b"x-minidoop-user", b""))
         user = check_name(named) if named else own_user()

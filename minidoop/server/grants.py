@@ -1,51 +1,65 @@
-"""Leave to do one thing for a while, signed with the cluster's secret."""
+"""Permissions to do one thing for a while, signed with the cluster's secret."""
 
 import errno
 import hashlib
 import hmac
+import math
 import time
 from urllib.parse import quote, unquote
 
+from minidoop.config import Configuration, SettingError
 from minidoop.protocol.messages import Placement
 
-LIFETIME_S = 10 * 3600
+# WebHDFS clients keep using one redirect for as long as a file is open, and cannot renew it. So it
+# lasts long, but names the token that it was given for, which the namenode checks at each use.
+_REDIRECT_LIFETIME_S = 10 * 3600
+
+
+def grant_lifetime_s(conf: Configuration) -> float:
+    if (lifetime_s := conf.get_seconds("dfs.block.access.token.lifetime", unit="m")) < 1:
+        raise SettingError("dfs.block.access.token.lifetime must be at least one second")
+    return lifetime_s
 
 
 class Grants:
-    def __init__(self, secret: str) -> None:
+    def __init__(self, conf: Configuration, secret: str) -> None:
         self._key = hashlib.sha256(secret.encode()).digest()
+        self.lifetime_s = grant_lifetime_s(conf)
 
     def for_read(self, block_id: int) -> str:
-        return self._issue("read", block_id)
+        return self._issue(self.lifetime_s, "read", block_id)
 
-    def check_read(self, grant: str, block_id: int) -> None:
-        self._check(grant, "read", block_id)
+    def check_read(self, grant: str, block_id: int, *, may_be_expired: bool = False) -> None:
+        self._check(grant, "read", block_id, may_be_expired=may_be_expired)
 
     def for_write(self, placement: Placement) -> Placement:
-        return placement._replace(grant=self._issue("write", *placement[:-1]))
+        return placement._replace(grant=self._issue(self.lifetime_s, "write", *placement[:-1]))
 
-    def check_write(self, placement: Placement) -> None:
-        self._check(placement.grant, "write", *placement[:-1])
+    def check_write(self, placement: Placement, *, may_be_expired: bool = False) -> None:
+        self._check(placement.grant, "write", *placement[:-1], may_be_expired=may_be_expired)
 
-    def for_redirect(self, user: str, operation: str, path: str) -> str:
-        return f"{quote(user, safe='')}.{self._issue('redirect', user, operation, path)}"
+    def for_redirect(self, user: str, token_digest: str, operation: str, path: str) -> str:
+        signed = self._issue(_REDIRECT_LIFETIME_S, "redirect", user, token_digest, operation, path)
+        return f"{quote(user, safe='')}.{token_digest}.{signed}"
 
-    def check_redirect(self, grant: str, operation: str, path: str) -> str:
-        """Return the user to whom the grant was made."""
-        user = unquote(grant.rpartition(".")[0])
-        self._check(grant.rpartition(".")[2], "redirect", user, operation, path)
-        return user
+    def check_redirect(self, grant: str, operation: str, path: str) -> tuple[str, str]:
+        """Return the user to whom the grant was made, and their token's digest, if any."""
+        rest, _, signed = grant.rpartition(".")
+        user, _, token_digest = rest.rpartition(".")
+        self._check(signed, "redirect", unquote(user), token_digest, operation, path)
+        return unquote(user), token_digest
 
-    def _issue(self, *subject: object) -> str:
-        return self._sign(f"{int(time.time()) + LIFETIME_S:x}", subject)
+    def _issue(self, lifetime_s: float, *subject: object) -> str:
+        return self._sign(f"{math.ceil(time.time() + lifetime_s):x}", subject)
 
     def _sign(self, expiry: str, subject: tuple[object, ...]) -> str:
         signed = ascii((expiry, subject)).encode()
         return f"{expiry}-{hashlib.blake2b(signed, key=self._key, digest_size=16).hexdigest()}"
 
-    def _check(self, grant: str, *subject: object) -> None:
+    def _check(self, grant: str, *subject: object, may_be_expired: bool = False) -> None:
         expiry = grant.partition("-")[0]
         if not (grant.isascii() and hmac.compare_digest(grant, self._sign(expiry, subject))):
             raise PermissionError(errno.EPERM, "The request has no grant for what it asks")
-        if int(expiry, 16) < time.time():
-            raise PermissionError(errno.EPERM, "The request's grant has expired")
+        if int(expiry, 16) < time.time() and not may_be_expired:
+            message = "The request's grant has expired, or the hosts' clocks do not agree"
+            raise PermissionError(errno.EPERM, message)

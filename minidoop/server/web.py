@@ -46,6 +46,12 @@ async def read_body(request: Request, limit: int) -> bytes:
     return b"".join(chunks)
 
 
+def check_value_count(json: bytes, limit: int) -> None:
+    """Refuse JSON before it is decoded, since a value of two bytes may then take fifty."""
+    if json.count(b",") > limit:
+        raise OSError(errno.EMSGSIZE, f"The request holds more than the limit of {limit} values")
+
+
 async def _caller_of(request: Request) -> Caller:
     caller: Caller = request.scope["caller"]
     return caller

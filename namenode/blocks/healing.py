@@ -31,6 +31,8 @@ class Healer:
         self.topology = Topology()
         self.under_replicated: set[int] = set()
         self.missing: set[int] = set()
+        self.in_pipelines: set[int] = set()
+        """Reviewed blocks of which a node may hold bytes that cannot be copied yet."""
         self.copied_bytes = 0
         self._blocks = blocks
         self._catalog = catalog
@@ -66,6 +68,7 @@ class Healer:
         self._stuck.discard(block_id)
         self.under_replicated.discard(block_id)
         self.missing.discard(block_id)
+        self.in_pipelines.discard(block_id)
 
     def review(self, limit: int) -> None:
         """Sort up to `limit` blocks of the backlog into the queues."""
@@ -79,7 +82,7 @@ class Healer:
             records = self._catalog.records(batch)
             for block_id in dict.fromkeys(batch):  # a finished copy is announced twice
                 self.forget(block_id)
-                if (record := records.get(block_id)) and not record.busy:
+                if record := records.get(block_id):
                     self._file(record)
 
     def plan(self, limit: int) -> None:
@@ -112,7 +115,7 @@ class Healer:
         holders = self._blocks.readable(block_id)
         after = [target, *(node for node in holders if node is not source)]
         if (
-            record.busy
+            not record.care.removes
             or block_id in self._workers
             or block_id in target.blocks
             or source not in holders
@@ -147,7 +150,11 @@ class Healer:
             self.finish(node, block_id, succeeded=False)
 
     def _file(self, record: BlockRecord) -> None:
-        block_id = record.block.id
+        block_id, care = record.block.id, record.care
+        if not care.removes:
+            self.in_pipelines.add(block_id)
+        if not care.copies:
+            return
         holders = self._blocks.sound.get(block_id, ())
         live = [node for node in holders if node.live]
         counted = [node for node in live if not node.leaving]
@@ -156,7 +163,7 @@ class Healer:
         elif len(counted) < record.replication:
             self.under_replicated.add(block_id)
             self._queues[min(len(counted), _UNTIDY - 1)].add(block_id, holders)
-        elif (
+        elif care.removes and (
             len(counted) > record.replication
             or self._lacks_a_rack(record, counted)
             or self._blocks.damaged_on_live(block_id)
@@ -178,7 +185,7 @@ class Healer:
 
     def _mend(self, record: BlockRecord | None, spare: Topology) -> bool:
         """Return False if the block has to wait for busy nodes."""
-        if not record or record.busy or (block_id := record.block.id) in self._workers:
+        if not record or not record.care.copies or (block_id := record.block.id) in self._workers:
             return True
         if not (sources := self._blocks.readable(block_id)):
             return True
@@ -197,6 +204,8 @@ class Healer:
             self._stuck.add(block_id)
             if lacking > 0:
                 return True
+        if not record.care.removes:
+            return True
         excess = choose_excess(counted, record.replication, self._moving_from.pop(block_id, None))
         keepers = [node for node in counted if node not in excess]
         for node in (*excess, *self._blocks.damaged_on_live(block_id)):
@@ -227,7 +236,9 @@ class Healer:
         sources[0].load += load
         self._workers.setdefault(block.id, []).append(node)
         located = LocatedBlock(block, 0, tuple([source.address for source in sources]), False, "")
-        node.unsent_jobs.append(Job(action, located, self._catalog.newest_stamp))
+        # A copy of the committed bytes must not replace a replica that an append is extending.
+        newest = record.writer_stamp - 1 if record.writer_stamp else self._catalog.newest_stamp
+        node.unsent_jobs.append(Job(action, located, newest))
 
     def count_with_corrupt_replicas(self) -> int:
         damaged = self._blocks.damaged

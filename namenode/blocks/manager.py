@@ -101,7 +101,10 @@ class BlockManager:
             self._note_gone(node, node.unconfirmed)
             node.reported_s, node.unconfirmed = now_s, None
             self._check_start(now_s)
-        return self._orders_for(node, now_s)
+        orders = self._orders_for(node, now_s)
+        if beat.writing:
+            return orders._replace(abandon=self._note_writing(node, beat.writing))
+        return orders
 
     def tick(self, now_s: float, limit: int = 2000) -> None:
         """Notice silent nodes, and plan jobs. `limit` bounds the blocks that are looked at."""
@@ -148,6 +151,13 @@ class BlockManager:
         if topology.nodes:
             raise OSError(errno.ENOSPC, "The disk of every live datanode is full or failing")
         raise BlockingIOError(errno.EAGAIN, "No datanode is running; `minidoop start` starts them")
+
+    def choose_extenders(self, block_id: int, replication: int) -> list[Node]:
+        """Choose the nodes on which an append extends a block."""
+        nodes = self.blocks.readable(block_id)
+        nodes = [node for node in nodes if not node.stale] or nodes
+        staying = [node for node in nodes if not node.leaving]
+        return staying if len(staying) >= replication else nodes
 
     def expect(self, block_id: int, nodes: Iterable[Node]) -> None:
         """Note where a new block is being sent, so that it is deleted if it is never committed."""
@@ -204,9 +214,10 @@ class BlockManager:
             node.session = ""
 
     def is_drained(self, node: Node) -> bool:
-        needy = self.healer.under_replicated
-        is_known = self.may_heal and not self.healer.has_backlog
-        return is_known and node.blocks.isdisjoint(needy) and node.unconfirmed is None
+        healer = self.healer
+        is_known = self.may_heal and not healer.has_backlog and node.unconfirmed is None
+        needed = (healer.under_replicated, healer.in_pipelines)
+        return is_known and all(map(node.blocks.isdisjoint, needed))
 
     def _review(self, block_ids: Iterable[int]) -> None:
         if not self._awaits_reports:  # after which every block is reviewed anyway
@@ -272,6 +283,18 @@ class BlockManager:
             self.blocks.put(node, block_id, damage)
             changed.append(block_id)
         self._review(changed)
+
+    def _note_writing(self, node: Node, writes: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Return those of a node's unfinished writes that no lease covers."""
+        records = self._catalog.records([block_id for block_id, _ in writes])
+        orphans = []
+        for block_id, stamp in writes:
+            if block_id not in records or records[block_id].writer_stamp != stamp:
+                orphans.append((block_id, stamp))
+            elif block_id not in node.blocks and not records[block_id].care.copies:
+                self.expect(block_id, [node])  # a restart or a full report made us forget it
+                self._review([block_id])
+        return orphans
 
     def _note_gone(self, node: Node, block_ids: Iterable[int]) -> None:
         if lost := [block_id for block_id in block_ids if block_id in node.blocks]:

@@ -1,18 +1,48 @@
 """Which nodes hold each block. This lives in memory, and is rebuilt from the nodes' reports."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from minidoop.protocol.messages import Block
 from namenode.blocks.nodes import Node
 
 
+class BlockState(Enum):
+    WRITING = auto()
+    """A new block that its writer has not finished."""
+    COMPLETE = auto()
+    """Its bytes are settled, whether or not its file is open."""
+    EXTENDING = auto()
+    """An append is adding to its committed bytes."""
+
+
+class Care(NamedTuple):
+    """What the namenode may do with a block's replicas."""
+
+    copies: bool
+    """Count them, and copy their committed bytes if there are too few."""
+    removes: bool
+    """Drop, move or trim them, or let their nodes finish decommissioning."""
+
+
+CARE = {
+    BlockState.WRITING: Care(copies=False, removes=False),
+    BlockState.COMPLETE: Care(copies=True, removes=True),
+    BlockState.EXTENDING: Care(copies=True, removes=False),
+}
+
+
 class BlockRecord(NamedTuple):
     block: Block
     replication: int
-    busy: bool = False
-    """A writer has it, so its replicas are to be left as they are."""
+    state: BlockState = BlockState.COMPLETE
+    writer_stamp: int | None = None
+    """The stamp under which it is being written or extended."""
+
+    @property
+    def care(self) -> Care:
+        return CARE[self.state]
 
 
 class Catalog(Protocol):

@@ -7,12 +7,20 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from minidoop.protocol.messages import Block
-from namenode.blocks.map import BlockRecord
+from namenode.blocks.map import BlockRecord, BlockState
 from namenode.namespace.database import Database
 
 FIRST_STAMP = 1001
 _FIRST_ID = 2**30 + 1
 _BLOCK = "blocks.id, blocks.stamp, blocks.length, crc, tail_crc"
+
+
+def _record(block: Block, replication: int, extension_stamp: int | None) -> BlockRecord:
+    if extension_stamp:
+        return BlockRecord(block, replication, BlockState.EXTENDING, extension_stamp)
+    if not block.length:
+        return BlockRecord(block, replication, BlockState.WRITING, block.stamp)
+    return BlockRecord(block, replication)
 
 
 class BlockCatalog:
@@ -49,7 +57,7 @@ class BlockCatalog:
     def records(self, block_ids: Iterable[int]) -> dict[int, BlockRecord]:
         rows = self._db.execute(
             f"""
-            SELECT {_BLOCK}, replication, start IS NULL OR extended_block IS blocks.id
+            SELECT {_BLOCK}, replication, iif(extended_block IS blocks.id, leases.stamp, NULL)
             FROM json_each(?) AS wanted
             CROSS JOIN blocks ON blocks.id = wanted.value
             JOIN inodes ON inodes.id = blocks.inode
@@ -57,7 +65,7 @@ class BlockCatalog:
             """,
             [json.dumps(list(block_ids))],
         )
-        return {row[0]: BlockRecord(Block._make(row[:5]), row[5], row[6]) for row in rows}
+        return {row[0]: _record(Block._make(row[:5]), row[5], row[6]) for row in rows}
 
     def all_ids(self) -> Sequence[int]:
         return array("q", (block_id for (block_id,) in self._db.execute("SELECT id FROM blocks")))
@@ -94,12 +102,19 @@ class BlockCatalog:
         self._db.execute_many(query, zip(block_ids, inode_ids, strict=True))
         return block_ids
 
-    def commit(self, inode_id: int, start: int, block: Block, *, extended: bool) -> bool:
-        """Return False if the block is not one that was allocated to this file."""
+    def is_unfinished(self, inode_id: int, block_id: int) -> bool:
+        query = "SELECT 1 FROM blocks WHERE id = ? AND inode = ? AND length = 0"
+        return bool(self._db.value(query, block_id, inode_id))
+
+    def save(self, inode_id: int, block: Block, start: int | None, *, old_length: int) -> bool:
+        """Record a block's bytes and, given its `start`, make it part of the file.
+
+        Return False unless the file has that block, at `old_length`, and nowhere else.
+        """
         cursor = self._db.execute(
             "UPDATE blocks SET stamp = ?2, length = ?3, crc = ?4, tail_crc = ?5, start = ?6 "
-            "WHERE id = ?1 AND inode = ?7 AND (start IS NULL OR ?8)",
-            (*block, start, inode_id, extended),
+            "WHERE id = ?1 AND inode = ?7 AND length = ?8 AND (start IS NULL OR start = ?6)",
+            (*block, start, inode_id, old_length),
         )
         return cursor.rowcount == 1
 

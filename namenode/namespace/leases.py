@@ -19,7 +19,8 @@ class LeaseRow(NamedTuple):
 
 
 class Leases:
-    """A rival may take a lease over past the soft limit, or once its holder's process has ended.
+    """A rival may take a lease over past the soft limit, once its holder's process has ended, or
+    while its holder says that it is stalled.
 
     Past the hard limit it just ends.
     """
@@ -30,6 +31,7 @@ class Leases:
         self.soft_limit_s = min(conf.get_seconds("minidoop.lease.soft-limit"), self._hard_limit_s)
         self._renewed_s = {lease_id: now_s for (lease_id,) in db.execute("SELECT id FROM leases")}
         self._processes: dict[str, str] = {}
+        self._stalled: set[str] = set()
 
     def __len__(self) -> int:
         return len(self._renewed_s)
@@ -48,30 +50,40 @@ class Leases:
         *,
         overwrite: bool = False,
         kept: int = 0,
-        extension: tuple[int, int] | tuple[None, None] = (None, None),
+        extended_block: int | None = None,
     ) -> LeaseRow:
-        lease = LeaseRow(inode_id, os.urandom(16).hex(), overwrite, kept, *extension)
+        lease = LeaseRow(inode_id, os.urandom(16).hex(), overwrite, kept, extended_block, None)
         self._db.execute("INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?)", lease)
         self._db.after_commit(self._renewed_s.__setitem__, lease.id, now_s)
         self._db.after_commit(self._processes.__setitem__, lease.id, process)
         return lease
 
+    def allow_overwrite(self, inode_id: int) -> None:
+        self._db.execute("UPDATE leases SET overwrite = 1 WHERE inode = ?", [inode_id])
+
+    def set_stamp(self, inode_id: int, stamp: int) -> None:
+        self._db.execute("UPDATE leases SET stamp = ? WHERE inode = ?", (stamp, inode_id))
+
     def end(self, lease: LeaseRow) -> None:
         self._db.execute("DELETE FROM leases WHERE inode = ?", [lease.inode])
         self._db.after_commit(self._renewed_s.pop, lease.id, None)
         self._db.after_commit(self._processes.pop, lease.id, None)
+        self._db.after_commit(self._stalled.discard, lease.id)
 
-    def renew(self, lease_ids: Iterable[str], now_s: float) -> None:
+    def renew(self, lease_ids: Iterable[str], now_s: float, *, stalled: bool = False) -> None:
         for lease_id in lease_ids:
             if lease_id in self._renewed_s:
                 self._renewed_s[lease_id] = now_s
+                (self._stalled.add if stalled else self._stalled.discard)(lease_id)
 
     def renew_all(self, now_s: float) -> None:
-        self.renew(self._renewed_s, now_s)
+        self._renewed_s = dict.fromkeys(self._renewed_s, now_s)
 
     def has_lapsed(self, lease: LeaseRow, now_s: float) -> bool:
         is_silent = now_s - self._renewed_s.get(lease.id, now_s) > self.soft_limit_s
-        return is_silent or has_ended(self._processes.get(lease.id, ""))
+        return (
+            is_silent or lease.id in self._stalled or has_ended(self._processes.get(lease.id, ""))
+        )
 
     def expired(self, now_s: float) -> list[str]:
         oldest_s = now_s - self._hard_limit_s

@@ -20,7 +20,8 @@ CREATE TABLE inodes (
     UNIQUE (parent, draft, name)
 );
 
--- A block has no start, its offset in the file, until its writer commits it.
+-- A block has no start, its offset in the file, until its writer commits it. It has a length as
+-- soon as its writer says that it is finished.
 CREATE TABLE blocks (
     id INTEGER PRIMARY KEY,
     stamp INTEGER NOT NULL,
@@ -32,7 +33,8 @@ CREATE TABLE blocks (
 );
 CREATE INDEX blocks_of_file ON blocks (inode, start);
 
--- On commit, the file keeps its first `kept` bytes, and what was written follows them.
+-- On commit, the file keeps its first `kept` bytes, and what was written follows them. An append
+-- gets the `stamp` for its `extended_block` when it begins to send bytes.
 CREATE TABLE leases (
     inode INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,

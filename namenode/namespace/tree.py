@@ -122,6 +122,10 @@ class Tree:
             self.child(trail.parent.id, trail.names[-1], draft=True) if trail.has_parent else None
         )
 
+    def drafts_in(self, directory: Inode) -> list[Inode]:
+        query = "SELECT * FROM inodes WHERE parent = ? AND draft = 1"
+        return list(map(Inode._make, self._db.execute(query, [directory.id])))
+
     def children(self, parent_id: int, after: str, limit: int) -> list[Inode]:
         rows = self._db.execute(
             "SELECT * FROM inodes WHERE parent = ? AND draft = 0 AND name > ? "
@@ -184,8 +188,8 @@ class Tree:
         query = f"UPDATE inodes SET {assignments} WHERE id = ?"
         self._db.execute(query, (*columns.values(), inode.id))
 
-    def reveal(self, draft: Inode, length: int) -> None:
-        self.update(draft, draft=0, length=length, modified_ms=now_ms())
+    def reveal(self, draft: Inode) -> None:
+        self.update(draft, draft=0, length=draft.length, modified_ms=now_ms())
         self._count(draft.parent, +1)
 
     def move(self, inode: Inode, parent_id: int, name: str) -> None:
@@ -224,9 +228,12 @@ class Tree:
         return files
 
     def occupied_directories(self, top: Inode, path: str) -> Iterator[tuple[Inode, str]]:
-        """Yield each directory with entries, from `top` down, and its path."""
-        query = "SELECT * FROM inodes WHERE parent = ? AND children > 0"
-        stack = [(top, path)] if top.children else []
+        """Yield each directory with entries or drafts, from `top` down, and its path."""
+        query = """
+            SELECT * FROM inodes AS entry WHERE parent = ? AND is_dir
+            AND EXISTS (SELECT 1 FROM inodes WHERE parent = entry.id)
+        """
+        stack = [(top, path)] if top.children or self.drafts_in(top) else []
         while stack:
             directory, path = stack.pop()
             yield directory, path

@@ -1,6 +1,7 @@
 """What the services share."""
 
 import errno
+import hashlib
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
@@ -8,6 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from minidoop.fs.base import os_error
 from minidoop.protocol.errors import invalid
 from minidoop.server.access import Caller
+from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import WRITE
 from namenode.namespace.tree import Inode, Trail
 from namenode.state import State
@@ -38,6 +40,7 @@ class Service:
         self._permissions = state.permissions
         self._catalog = state.catalog
         self._manager = state.manager
+        self._lifecycle = state.lifecycle
         self._max_replication = state.conf.get_int("dfs.replication.max")
         self._min_replication = state.conf.get_int("dfs.namenode.replication.min", minimum=1)
 
@@ -60,7 +63,8 @@ class Service:
     def _make_parents(self, caller: Caller, trail: Trail, umask: int) -> Inode:
         parent = trail.inodes[: len(trail.names)][-1]
         for name in trail.names[len(trail.inodes) - 1 : -1]:
-            self._state.claim(self._tree.child(parent.id, name, draft=True), trail.path)
+            draft = self._tree.child(parent.id, name, draft=True)
+            self._lifecycle.apply(draft, FileEvent.CLAIM, trail.path)
             parent = self._tree.add(parent, name, caller.user, 0o777 & ~umask | 0o300)
         return parent
 
@@ -76,6 +80,11 @@ def change(
             self._state.check_writable()
             return method(self, caller, *args, **kwargs)
 
-        return self._db.change(work, caller.request_id and f"{caller.request_id} {caller.user}")
+        if not caller.request_id:
+            return self._db.change(work)
+        # Only the same call is a retry, whatever id another comes with.
+        call = ascii((caller.user, method.__qualname__, args, kwargs))
+        digest = hashlib.blake2b(call.encode(), digest_size=16).hexdigest()
+        return self._db.change(work, f"{caller.request_id} {digest}")
 
     return submit

@@ -18,8 +18,9 @@ from minidoop.protocol.messages import (
 )
 from minidoop.server.access import Caller, check_name
 from namenode.namespace import store
+from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import EXECUTE, READ, WRITE, denied
-from namenode.namespace.tree import Trail, summarize
+from namenode.namespace.tree import Inode, Trail, summarize
 from namenode.services.base import (
     DEFAULT_UMASK,
     MAX_INTEGER,
@@ -97,7 +98,7 @@ class Files(Service):
         return LocatedFile(trail.target.entry(trail.path), [located])
 
     def report_corrupt(self, caller: Caller, block: Block, grant: str, node_ids: list[str]) -> None:
-        self._state.grants.check_read(grant, block.id)
+        self._state.grants.check_read(grant, block.id, may_be_expired=True)
         if caller.proof == "token":
             self._manager.suspect(block.id, node_ids)
         else:
@@ -148,7 +149,7 @@ class Files(Service):
                 return
             raise os_error(errno.EEXIST, trail.path)
         self._check_new_name(caller, trail, parents)
-        self._state.claim(self._tree.draft_at(trail), trail.path)
+        self._lifecycle.apply(self._tree.draft_at(trail), FileEvent.CLAIM, trail.path)
         parent = self._make_parents(caller, trail, umask)
         self._tree.add(parent, trail.names[-1], caller.user, check_mode(mode))
 
@@ -156,7 +157,7 @@ class Files(Service):
     def rename(self, caller: Caller, source: str, target: str, overwrite: bool = False) -> None:
         """Give `source` exactly the name `target`. A file being written there moves too."""
         old, new = (self._permissions.walk(caller.user, path) for path in (source, target))
-        moved = [*filter(None, (old.found, self._tree.draft_at(old)))] or [old.target]
+        moved = self._named_by(old)
         for inode in moved:
             self._permissions.require_removal(caller.user, old, inode)
         parent = new.parent
@@ -167,29 +168,32 @@ class Files(Service):
             return
         if is_within(new.path, old.path):
             raise invalid("Cannot move a directory beneath itself", old.path)
-        self._state.claim(self._tree.draft_at(new), new.path)
+        self._lifecycle.apply(self._tree.draft_at(new), FileEvent.CLAIM, new.path)
         if replaced := new.found:
             self._permissions.require_removal(caller.user, new, replaced)
             if replaced.is_dir != moved[0].is_dir:
                 raise os_error(errno.EISDIR if replaced.is_dir else errno.ENOTDIR, new.path)
-            if replaced.children:
-                raise os_error(errno.ENOTEMPTY, new.path)
-            if not moved[0].draft:  # a draft replaces it only by being completed
-                self._tree.unlink(replaced)
+            self._require_empty(replaced, new.path)
+            if moved[0].draft:  # which replaces the file only by being closed
+                self._lifecycle.apply(replaced, FileEvent.CLAIM, new.path)
+                self._state.leases.allow_overwrite(moved[0].id)
+            else:
+                self._lifecycle.apply(replaced, FileEvent.REPLACE, new.path)
         for inode in moved:
+            self._lifecycle.apply(inode, FileEvent.RENAME, old.path)
             self._tree.move(inode, parent.id, new.names[-1])
 
     @change
     def delete(self, caller: Caller, path: str, recursive: bool = False) -> None:
-        """Whoever is writing there loses their lease."""
+        """Whoever is writing this file or, with `recursive`, one beneath it, loses their lease."""
         trail = self._permissions.walk(caller.user, path)
-        for inode in [*filter(None, (trail.found, self._tree.draft_at(trail)))] or [trail.target]:
-            if inode.children and not recursive:
-                raise os_error(errno.ENOTEMPTY, trail.path)
+        for inode in self._named_by(trail):
+            if not recursive:
+                self._require_empty(inode, trail.path)
             self._permissions.require_removal(caller.user, trail, inode)
-            if inode.children:
+            if inode.is_dir:
                 self._permissions.require_beneath(caller.user, trail, READ | WRITE | EXECUTE)
-            self._tree.unlink(inode)
+            self._lifecycle.apply(inode, FileEvent.DELETE, trail.path)
 
     @change
     def chmod(self, caller: Caller, path: str, mode: int) -> None:
@@ -234,9 +238,24 @@ class Files(Service):
     @change
     def set_replication(self, caller: Caller, path: str, replication: int) -> None:
         file = self._file(caller, path, WRITE).target
+        self._lifecycle.apply(file, FileEvent.SET_REPLICATION, path)
         self._tree.update(file, replication=self._check_replication(replication))
         block_ids = [block.id for _, block in self._catalog.blocks_of(file.id)]
         self._db.after_commit(self._manager.healer.review_later, block_ids)
+
+    def _named_by(self, trail: Trail) -> list[Inode]:
+        """Return what has this name: a file or directory, a draft, or a file and then its draft."""
+        return [*filter(None, (trail.found, self._tree.draft_at(trail)))] or [trail.target]
+
+    def _require_empty(self, inode: Inode, path: str) -> None:
+        """A file being written counts as an entry, though it is hidden, unless its writer died."""
+        if inode.children:
+            raise os_error(errno.ENOTEMPTY, path)
+        try:
+            for draft in self._tree.drafts_in(inode) if inode.is_dir else ():
+                self._lifecycle.apply(draft, FileEvent.CLAIM, path)
+        except OSError:
+            raise os_error(errno.ENOTEMPTY, path) from None
 
     def _directory(self, caller: Caller, path: str) -> Trail:
         trail = self._permissions.walk(caller.user, path)

@@ -54,10 +54,10 @@ class Members(Service):
         _require_member(caller)
         return self._manager.heartbeat(beat, time.monotonic())
 
-    def settled_blocks(self, caller: Caller, block_ids: list[int]) -> list[Block]:
-        """Describe those of the blocks that a file has, and that nobody is writing."""
+    def blocks_to_scan(self, caller: Caller, block_ids: list[int]) -> list[tuple[Block, bool]]:
+        """Describe the blocks that have bytes to check, and say whether each may be trimmed."""
         _require_member(caller)
         if self._manager.unknown_blocks or not self._manager.may_heal:
             return []  # the scanner trims replicas to what this says, and it may be out of date
         records = self._catalog.records(block_ids).values()
-        return [record.block for record in records if not record.busy]
+        return [(record.block, record.care.removes) for record in records if record.care.copies]

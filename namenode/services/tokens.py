@@ -2,11 +2,10 @@
 
 import base64
 import errno
-import hashlib
 import os
 from typing import NamedTuple
 
-from minidoop.server.access import Caller, check_name
+from minidoop.server.access import Caller, check_name, digest_of
 from namenode.namespace.database import now_ms
 from namenode.namespace.permissions import denied
 from namenode.services.base import Service, check_range
@@ -21,10 +20,6 @@ class _Token(NamedTuple):
     renewer: str
     expires_ms: int
     final_ms: int
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 class Tokens(Service):
@@ -48,7 +43,7 @@ class Tokens(Service):
         final_ms = now + (life_ms or self._max_life_ms)
         expires_ms = min(now + (life_ms or self._term_ms), final_ms)
         renewer = renewer and check_name(renewer)
-        row = _Token(_digest(token), caller.user, renewer, expires_ms, final_ms)
+        row = _Token(digest_of(token), caller.user, renewer, expires_ms, final_ms)
 
         def save() -> None:
             self._db.execute("DELETE FROM tokens WHERE expires_ms < ?", [now])
@@ -73,21 +68,21 @@ class Tokens(Service):
         self._permissions.require_superuser(caller.user)
         return await self._delete("user", user)
 
-    def user_of(self, token: str) -> str:
-        return self._valid(token).user
+    def user_of(self, digest: str) -> str:
+        return self._valid(digest).user
 
     async def _delete(self, column: str, value: str) -> int:
         query = f"DELETE FROM tokens WHERE {column} = ?"
         return await self._db.change(lambda: self._db.execute(query, [value]).rowcount)
 
-    def _valid(self, token: str) -> _Token:
-        row = self._db.execute("SELECT * FROM tokens WHERE digest = ?", [_digest(token)]).fetchone()
+    def _valid(self, digest: str) -> _Token:
+        row = self._db.execute("SELECT * FROM tokens WHERE digest = ?", [digest]).fetchone()
         if not row or _Token(*row).expires_ms <= now_ms():
             raise PermissionError(errno.EPERM, "The token or secret is wrong, expired or cancelled")
         return _Token(*row)
 
     def _managed_by(self, caller: Caller, token: str) -> _Token:
-        row = self._valid(token)
+        row = self._valid(digest_of(token))
         if caller.user not in (row.user, row.renewer):
             self._permissions.require_superuser(caller.user)
         return row

@@ -6,11 +6,13 @@ from collections import Counter
 
 from minidoop.fs.base import os_error
 from minidoop.protocol.errors import invalid
-from minidoop.protocol.messages import Lease, Placement, WrittenBlock
+from minidoop.protocol.messages import Block, Lease, Placement, WrittenBlock
 from minidoop.server.access import Caller
+from namenode.blocks.map import Damage
 from namenode.blocks.nodes import Node
 from namenode.namespace.catalog import FIRST_STAMP
 from namenode.namespace.database import now_ms
+from namenode.namespace.file_states import FileEvent, FileState, state_of
 from namenode.namespace.leases import LeaseRow
 from namenode.namespace.permissions import READ, WRITE
 from namenode.namespace.tree import Inode, Trail
@@ -18,6 +20,10 @@ from namenode.services.base import DEFAULT_UMASK, Service, change, check_mode, c
 from namenode.state import State
 
 _MAX_ALLOCATION = 10_000
+
+
+def _not_written(block_id: int, stamp: int) -> OSError:
+    return invalid(f"blk_{block_id}_{stamp} was not written under this lease")
 
 
 class Writes(Service):
@@ -38,15 +44,12 @@ class Writes(Service):
         """Refuse what `create` would refuse, without changing anything."""
         self._state.check_writable()
         trail = self._creatable(caller, path, overwrite, parents, replication, block_size)
-        self._state.check_unclaimed(trail.found, trail.path)
-        self._state.check_unclaimed(self._tree.draft_at(trail), trail.path)
+        self._check_claim(trail, FileEvent.CLAIM)
 
     def check_append(self, caller: Caller, path: str) -> None:
         """Refuse what `append` would refuse, without changing anything."""
         self._state.check_writable()
-        trail = self._file(caller, path, WRITE)
-        self._state.check_unclaimed(trail.found, trail.path)
-        self._state.check_unclaimed(self._tree.draft_at(trail), trail.path)
+        self._check_claim(self._file(caller, path, WRITE), FileEvent.APPEND)
 
     @change
     def create(
@@ -61,7 +64,7 @@ class Writes(Service):
         umask: int = DEFAULT_UMASK,
     ) -> Lease:
         trail = self._creatable(caller, path, overwrite, parents, replication, block_size)
-        self._claim(trail)
+        self._claim(trail, FileEvent.CLAIM)
         draft = self._tree.add(
             self._make_parents(caller, trail, umask),
             trail.names[-1],
@@ -75,30 +78,38 @@ class Writes(Service):
 
     @change
     def append(self, caller: Caller, path: str) -> Lease:
-        file = self._claim(self._file(caller, path, WRITE)).target
+        file = self._claim(self._file(caller, path, WRITE), FileEvent.APPEND).target
         tail = self._catalog.blocks_of(file.id, max(0, file.length - 1))
         if not tail or tail[0][1].length >= file.block_size:
             lease = self._leases.grant(file.id, caller.process, time.monotonic(), kept=file.length)
             return self._describe(lease, file)
         offset, block = tail[0]
-        if not (nodes := self._manager.blocks.readable(block.id)):
-            message = f"Cannot append: no live datanode has a sound replica of blk_{block.id}"
-            raise OSError(errno.EIO, message, path)
-        nodes = [node for node in nodes if not node.stale] or nodes
-        (stamp,) = self._catalog.issue()
-        extension = (block.id, stamp)
+        self._extenders(block.id, file, path)
         lease = self._leases.grant(
-            file.id, caller.process, time.monotonic(), kept=offset, extension=extension
+            file.id, caller.process, time.monotonic(), kept=offset, extended_block=block.id
         )
-        # With no grant to read it: the caller may have leave only to write.
-        last = self._state.located(offset, block, caller.host)._replace(grant="")
-        placement = self._placement(block.id, stamp, nodes, block.stamp, block.length)
-        return self._describe(lease, file)._replace(last=last, extension=placement)
+        return self._describe(lease, file)._replace(extended=block)
+
+    @change
+    def extend(self, caller: Caller, lease_id: str) -> Placement:
+        """Place an append's first bytes, on the nodes that have the file's last block by now.
+
+        Until then that block is like any other, however long the file has been open.
+        """
+        lease, file = self._writing(lease_id)
+        if not lease.extended_block:
+            raise invalid("This lease extends no block")
+        block = self._catalog.records([lease.extended_block])[lease.extended_block].block
+        nodes = self._extenders(block.id, file, file.name)
+        (stamp,) = self._catalog.issue()
+        self._leases.set_stamp(file.id, stamp)
+        self._db.after_commit(self._manager.healer.review_later, [block.id])
+        return self._placement(block.id, stamp, nodes, block.stamp, block.length)
 
     @change
     def truncate(self, caller: Caller, path: str, length: int) -> Lease:
         """If `length` falls inside a block, the caller writes that block's first part anew."""
-        trail = self._claim(self._file(caller, path, WRITE))
+        trail = self._claim(self._file(caller, path, WRITE), FileEvent.TRUNCATE)
         file = trail.target
         if check_range("length", length, 0) > file.length:
             raise invalid(
@@ -120,7 +131,7 @@ class Writes(Service):
         check_range("number of blocks", len(lease_ids), 1, _MAX_ALLOCATION)
         files = {}
         for lease_id, count in Counter(lease_ids).items():
-            files[lease_id] = file = self._held(lease_id)[1]
+            files[lease_id] = file = self._writing(lease_id)[1]
             self._check_block_count(self._catalog.count_of(file.id) + count - 1)
         block_ids = self._catalog.allocate([files[lease_id].id for lease_id in lease_ids])
         placements = []
@@ -132,51 +143,66 @@ class Writes(Service):
             placements.append(self._placement(block_id, FIRST_STAMP, nodes))
         return placements
 
+    def renew_grant(self, caller: Caller, lease_id: str, placement: Placement) -> Placement:
+        """Give a block that is still being written under this lease a new grant."""
+        lease, file = self._writing(lease_id)
+        self._state.grants.check_write(placement, may_be_expired=True)
+        is_extension = placement[:2] == (lease.extended_block, lease.stamp)
+        if not (is_extension or self._catalog.is_unfinished(file.id, placement.block_id)):
+            raise _not_written(*placement[:2])
+        return self._state.grants.for_write(placement)
+
+    @change
+    def finish_blocks(self, caller: Caller, lease_id: str, written: list[WrittenBlock]) -> None:
+        """Have new blocks healed from now on, though they join the file only when it is closed."""
+        _, file = self._writing(lease_id)
+        for block, node_ids in written:
+            self._save(file, block, None, FIRST_STAMP, old_length=0)
+            self._acknowledge(block.id, node_ids)
+
     @change
     def complete(self, caller: Caller, lease_id: str, written: list[WrittenBlock]) -> None:
+        """`written` has every block, in order; those given to `finish_blocks` name no nodes."""
         lease, file = self._held(lease_id)
-        length = lease.kept
-        if not lease.extended_block:
-            self._state.discard_blocks(self._catalog.remove_from(file.id, length))
-        elif not written:
-            length = file.length
+        length = file.length if lease.extended_block and not written else lease.kept
+        if state_of(file, lease) is FileState.TRUNCATING:
+            self._lifecycle.discard_blocks(self._catalog.remove_from(file.id, length))
         for index, (block, node_ids) in enumerate(written):
-            self._check_acknowledged(block.id, node_ids)
-            extended = index == 0 and lease.extended_block is not None
-            expected = (lease.extended_block, lease.stamp) if extended else (block.id, FIRST_STAMP)
-            shortest = file.length - lease.kept if extended else 1
-            is_possible = block[:2] == expected and shortest <= block.length <= file.block_size
-            if not (
-                is_possible and self._catalog.commit(file.id, length, block, extended=extended)
-            ):
-                raise invalid(f"blk_{block.id}_{block.stamp} was not written under this lease")
-            self._db.after_commit(self._manager.commit, block.id, node_ids)
+            if index == 0 and lease.extended_block:
+                self._save(file, block, length, lease.stamp, old_length=file.length - length)
+                self._acknowledge(block.id, node_ids)
+            elif node_ids:
+                self._save(file, block, length, FIRST_STAMP, old_length=0)
+                self._acknowledge(block.id, node_ids)
+            else:
+                self._save(file, block, length, FIRST_STAMP, old_length=block.length)
+            self._check_survives(block.id, node_ids)
             length += block.length
-        self._state.end_lease(lease)
         if file.draft:
-            self._replace_with(file, lease)
-            self._tree.reveal(file, length)
+            self._make_way_for(file, lease)
         elif length != file.length:
             self._tree.update(file, length=length, modified_ms=now_ms())
+        self._lifecycle.advance(file._replace(length=length), lease, FileEvent.CLOSE)
 
     async def abandon(self, caller: Caller, lease_id: str) -> None:
         def revoke() -> None:
             if lease := self._leases.by_id(lease_id):
-                self._state.revoke(lease)
+                self._lifecycle.revoke(lease)
 
         await self._db.change(revoke)
 
-    def renew(self, caller: Caller, lease_ids: list[str]) -> None:
-        self._leases.renew(lease_ids, time.monotonic())
+    def renew(self, caller: Caller, lease_ids: list[str], stalled: bool = False) -> None:
+        """A `stalled` writer keeps its work, but only until another writer wants the file."""
+        self._leases.renew(lease_ids, time.monotonic(), stalled=stalled)
 
     @change
     def concat(self, caller: Caller, target: str, sources: list[str]) -> None:
         """Move the blocks of `sources` to the end of `target`, and delete `sources`."""
-        whole = self._claim(self._file(caller, target, WRITE)).target
+        whole = self._claim(self._file(caller, target, WRITE), FileEvent.CLAIM).target
         if not sources:
             raise invalid("No sources given")
         seen, length = {whole.id}, whole.length
-        for trail in [self._claim(self._file(caller, source, READ)) for source in sources]:
+        for trail in [self._file(caller, source, READ) for source in sources]:
             part = trail.target
             self._permissions.require_removal(caller.user, trail, part)
             if part.id in seen:
@@ -184,10 +210,10 @@ class Writes(Service):
             if part.block_size > whole.block_size:
                 raise invalid(f"concat: {trail.path} has a larger block size than {target}")
             seen.add(part.id)
+            self._claim(trail, FileEvent.REPLACE)
             moved = [block.id for _, block in self._catalog.blocks_of(part.id)]
             self._db.after_commit(self._manager.healer.review_later, moved)
             self._catalog.reassign(part.id, whole.id, length)
-            self._tree.unlink(part)
             length += part.length
         self._check_block_count(self._catalog.count_of(whole.id))
         self._tree.update(whole, length=length, modified_ms=now_ms())
@@ -215,10 +241,19 @@ class Writes(Service):
             self._permissions.require(caller.user, trail, trail.found, WRITE)
         return trail
 
-    def _claim(self, trail: Trail) -> Trail:
-        self._state.claim(trail.found, trail.path)
-        self._state.claim(self._tree.draft_at(trail), trail.path)
+    def _check_claim(self, trail: Trail, event: FileEvent) -> None:
+        self._lifecycle.check(trail.found, event, trail.path)
+        self._lifecycle.check(self._tree.draft_at(trail), FileEvent.CLAIM, trail.path)
+
+    def _claim(self, trail: Trail, event: FileEvent) -> Trail:
+        self._lifecycle.apply(trail.found, event, trail.path)
+        self._lifecycle.apply(self._tree.draft_at(trail), FileEvent.CLAIM, trail.path)
         return trail
+
+    def _writing(self, lease_id: str) -> tuple[LeaseRow, Inode]:
+        lease, file = self._held(lease_id)
+        self._lifecycle.advance(file, lease, FileEvent.WRITE)
+        return lease, file
 
     def _held(self, lease_id: str) -> tuple[LeaseRow, Inode]:
         lease = self._leases.by_id(lease_id)
@@ -230,16 +265,22 @@ class Writes(Service):
         self._leases.renew([lease_id], time.monotonic())
         return lease, trail.target
 
-    def _replace_with(self, draft: Inode, lease: LeaseRow) -> None:
+    def _make_way_for(self, draft: Inode, lease: LeaseRow) -> None:
         if old := self._tree.child(draft.parent, draft.name):
             if old.is_dir or not lease.overwrite:
                 raise os_error(errno.EEXIST, draft.name)
-            self._tree.unlink(old)
+            self._lifecycle.apply(old, FileEvent.REPLACE, draft.name)
+
+    def _extenders(self, block_id: int, file: Inode, path: str) -> list[Node]:
+        if not (nodes := self._manager.choose_extenders(block_id, file.replication)):
+            message = f"Cannot append: no live datanode has a sound replica of blk_{block_id}"
+            raise OSError(errno.EIO, message, path)
+        return nodes
 
     def _describe(self, lease: LeaseRow, file: Inode) -> Lease:
         blocks_left = self._max_blocks - (0 if file.draft else self._catalog.count_of(file.id))
-        renew_s = self._leases.soft_limit_s / 4
-        return Lease(lease.id, file.length, file.block_size, renew_s, blocks_left)
+        renew_s, grant_s = self._leases.soft_limit_s / 4, self._state.grants.lifetime_s
+        return Lease(lease.id, file.length, file.block_size, renew_s, grant_s, blocks_left)
 
     def _placement(
         self,
@@ -253,7 +294,25 @@ class Writes(Service):
         placement = Placement(block_id, stamp, base_stamp, base_length, urls, "")
         return self._state.grants.for_write(placement)
 
-    def _check_acknowledged(self, block_id: int, node_ids: list[str]) -> None:
+    def _save(
+        self, file: Inode, block: Block, start: int | None, stamp: int | None, *, old_length: int
+    ) -> None:
+        is_possible = block.stamp == stamp and max(1, old_length) <= block.length <= file.block_size
+        if not (is_possible and self._catalog.save(file.id, block, start, old_length=old_length)):
+            raise _not_written(block.id, block.stamp)
+
+    def _check_survives(self, block_id: int, node_ids: list[str]) -> None:
+        """Closing gives up the old bytes, so the new ones must not be on dead nodes alone."""
+        blocks = self._manager.blocks
+        nodes = [self._manager.nodes[node_id] for node_id in node_ids]
+        if not any(
+            node.live and blocks.damage_on(node, block_id) is not Damage.CORRUPT
+            for node in nodes or blocks.sound.get(block_id, ())
+        ):
+            message = f"No live datanode has a sound replica of blk_{block_id}"
+            raise BlockingIOError(errno.EAGAIN, message)  # the client waits for one to return
+
+    def _acknowledge(self, block_id: int, node_ids: list[str]) -> None:
         if not self._manager.nodes.keys() >= set(node_ids):
             raise invalid(f"blk_{block_id} is said to be on a datanode that is not registered")
         if (count := len(set(node_ids))) < self._min_replication:
@@ -262,6 +321,7 @@ class Writes(Service):
                 f"blk_{block_id} reached {count} datanodes, but dfs.namenode.replication.min "
                 f"is {self._min_replication}",
             )
+        self._db.after_commit(self._manager.commit, block_id, node_ids)
 
     def _check_block_count(self, count: int) -> None:
         if count > self._max_blocks:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import errno
 import random
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
@@ -15,20 +16,32 @@ from starlette.responses import Response
 
 from minidoop.protocol.errors import JavaError
 from minidoop.protocol.messages import Address
+from minidoop.protocol.transport import authority_of
 from minidoop.server.access import Caller
 from minidoop.server.web import json_response
 from minidoop.webhdfs.call import PREFIX, Call
+from namenode.blocks.nodes import Node
 from namenode.webhdfs.operation import operation
 from namenode.webhdfs.queries import locate_range
 
 if TYPE_CHECKING:
     from namenode.server import Namenode
 
+# Only the first two change what CREATE does; every block is synced, and placed in the usual way.
+_CREATE_FLAG = (
+    "(create|overwrite|append|sync_block|lazy_persist|new_block|no_local_write|should_replicate"
+    "|ignore_client_locality|no_local_rack)"
+)
+
 
 @operation("PUT", "CREATE")
 async def create(namenode: Namenode, caller: Caller, call: Call) -> Response:
     conf = namenode.conf
-    overwrite, parents = call.flag("overwrite"), call.flag("createparent", True)
+    flags = _create_flags(call)
+    overwrite = call.flag("overwrite") or "overwrite" in flags
+    parents = call.flag("createparent", True)
+    if "create" not in flags:
+        namenode.files.stat(caller, call.path)  # which must then exist
     replication = call.number("replication", 1) or conf.get_int("dfs.replication")
     block_size = call.number("blocksize", 1) or conf.get_size("dfs.blocksize")
     mode = call.permission(0o666 & ~conf.get_umask())
@@ -43,6 +56,12 @@ async def create(namenode: Namenode, caller: Caller, call: Call) -> Response:
         blocksize=block_size,
         permission=f"{mode:o}",
     )
+
+
+def _create_flags(call: Call) -> list[str]:
+    pattern = f"(?i){_CREATE_FLAG}(,{_CREATE_FLAG})*"
+    given = call.matching("createflag", pattern, "such as create,overwrite")
+    return (given or "create").lower().split(",")
 
 
 @operation("POST", "APPEND")
@@ -63,8 +82,8 @@ async def open_file(namenode: Namenode, caller: Caller, call: Call) -> Response:
             message = f"No live datanode has a sound replica of blk_{located.block.id}"
             error = OSError(errno.EIO, f"{message}, in {entry.path}")
             raise JavaError(error, "org.apache.hadoop.hdfs.BlockMissingException")
-    holder = blocks[0].nodes[0] if blocks else None
-    return _redirect(namenode, caller, call, holder, offset=offset, length=call.number("length"))
+    holders = blocks[0].nodes if blocks else ()
+    return _redirect(namenode, caller, call, holders, offset=offset, length=call.number("length"))
 
 
 @operation("GET", "GETFILECHECKSUM")
@@ -78,11 +97,11 @@ def _redirect(
     namenode: Namenode,
     caller: Caller,
     call: Call,
-    node: Address | None = None,
+    holders: Collection[Address] = (),
     **parameters: object,
 ) -> Response:
-    node = node or _any_datanode(namenode, caller)
-    grant = namenode.grants.for_redirect(caller.user, call.op, call.path)
+    node = _choose_datanode(namenode, caller, call, holders)
+    grant = namenode.grants.for_redirect(caller.user, caller.token_digest, call.op, call.path)
     given = {name: str(value).lower() for name, value in parameters.items() if value is not None}
     query = urlencode({"op": call.op, **given, "grant": grant})
     location = f"{node.url}{PREFIX}{quote(call.path)}?{query}"
@@ -91,10 +110,20 @@ def _redirect(
     return Response(status_code=307, headers={"Location": location})
 
 
-def _any_datanode(namenode: Namenode, caller: Caller) -> Address:
-    """The datanode only relays the bytes, so it needs to answer but not to have room."""
+def _choose_datanode(
+    namenode: Namenode, caller: Caller, call: Call, holders: Collection[Address]
+) -> Address:
+    """Draw among the best. Any node can relay the bytes, even without room or a replica."""
     live = [node for node in namenode.state.manager.nodes.values() if node.live]
     if not live:
         raise BlockingIOError(errno.EAGAIN, "No datanode is running; `minidoop start` starts them")
+    # Hadoop's client names the nodes that have just failed it.
+    excluded = {name.strip() for name in (call.text("excludedatanodes") or "").split(",")}
+
+    def drawbacks(node: Node) -> tuple[bool, ...]:
+        address = node.address
+        is_excluded = not excluded.isdisjoint((address.host, authority_of(address.url)))
+        return is_excluded, node.stale, node.leaving, address not in holders, node.ip != caller.host
+
     random.shuffle(live)
-    return min(live, key=lambda node: (node.stale, node.address.host != caller.host)).address
+    return min(live, key=drawbacks).address
