@@ -13,6 +13,8 @@ from mapreduce.formats.base import InputFormat, OutputFormat
 from mapreduce.formats.listing import INPUT_PATHS, join_paths
 from mapreduce.formats.text import TextInputFormat, TextOutputFormat
 from mapreduce.hadoop_classes import configured
+from mapreduce.inheritance.modules import packages_defining
+from mapreduce.inheritance.process import ProcessState
 from mapreduce.records.batch import RecordTypes
 from mapreduce.records.writables import writable_named
 from mapreduce.runtime.commit import OUTPUT_DIRECTORY
@@ -115,6 +117,8 @@ class Job:
             _reduce_stage(self.reducer, "reducer") or IdentityReducer(),
             writing or TextOutputFormat(),
             _record_types(self.output_types, conf, "mapreduce.job.output"),
+            ProcessState.capture(),
+            packages_defining(self.mapper, self.batch_mapper, self.combiner, self.reducer),
         )
 
     def _map_stage(self) -> MapStage:

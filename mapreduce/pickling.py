@@ -1,14 +1,18 @@
-"""How a job's code travels to its workers."""
+"""Pickling that can also carry functions and classes."""
 
 import io
 import marshal
+import pickle
+import sys
 from types import CodeType
 from typing import Any
 
 import cloudpickle
 
+PROTOCOL = pickle.HIGHEST_PROTOCOL
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         # cloudpickle drops a function's file name, which its traceback needs.
         if type(value) is CodeType:
@@ -17,5 +21,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def dumps(value: object) -> bytes:
-    _Pickler(sink := io.BytesIO()).dump(value)
+    Pickler(sink := io.BytesIO()).dump(value)
     return sink.getvalue()
+
+
+def has_own_name(definition: Any) -> bool:
+    """Whether a function or a class is found under its own name in its module."""
+    found: Any = sys.modules.get(definition.__module__)
+    for name in definition.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is definition

@@ -3,18 +3,19 @@
 import io
 import os
 import pickle
-import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mapreduce import pickling
 from mapreduce.errors import RecordError
 
 # A class from a script or a notebook cannot be imported by the task that reads its instances.
-# Records name it by a token, and its definition travels once, with the map task's result.
+# Records name it by a token. Its definition travels with the job or, if a map task has made it,
+# with that task's result.
 _tokens: dict[type, str] = {}
 _classes: dict[str, type] = {}
+_made_here: list[type] = []
 
 
 class Frozen(bytes):
@@ -32,13 +33,11 @@ class _Pickler(pickle.Pickler):
         if not isinstance(value, type):
             return NotImplemented
         if value not in _tokens:
-            found: Any = sys.modules.get(value.__module__)
-            for name in value.__qualname__.split("."):
-                found = getattr(found, name, None)
-            if found is value and value.__module__ != "__main__":
+            if pickling.has_own_name(value) and value.__module__ != "__main__":
                 return NotImplemented
             _tokens[value] = os.urandom(6).hex()
             _classes[_tokens[value]] = value
+            _made_here.append(value)
         return _class_of, (_tokens[value],)
 
 
@@ -67,8 +66,17 @@ def freeze(value: object) -> Frozen:
 thaw = pickle.loads
 
 
+def share_classes(classes: Sequence[type]) -> None:
+    """Start a task. Every task of its job has these classes, so none needs to travel."""
+    _classes.clear()
+    _classes.update({str(number): kind for number, kind in enumerate(classes)})
+    _tokens.clear()
+    _tokens.update({kind: token for token, kind in _classes.items()})
+    _made_here.clear()
+
+
 def export_classes() -> dict[str, bytes]:
-    return {token: pickling.dumps(kind) for kind, token in _tokens.items()}
+    return {_tokens[kind]: pickling.dumps(kind) for kind in _made_here}
 
 
 def import_classes(exported: Mapping[str, bytes]) -> None:

@@ -14,9 +14,10 @@ from mapreduce.errors import JobError
 from mapreduce.formats.base import InputSplit
 from mapreduce.formats.files import FileSplit
 from mapreduce.formats.listing import INPUT_PATHS, split_paths
+from mapreduce.inheritance.snapshot import has_user_code
 from mapreduce.runtime.commit import OUTPUT_DIRECTORY, Committer
 from mapreduce.runtime.executors.base import Executor
-from mapreduce.runtime.executors.uber import UberExecutor, UberFirstExecutor
+from mapreduce.runtime.executors.uber import UberExecutor
 from mapreduce.runtime.side_files import ARCHIVES, FILES, side_files
 from mapreduce.runtime.supervisor import Supervisor
 from mapreduce.runtime.tasks import SCRATCH_DIRECTORY, Plan
@@ -28,7 +29,7 @@ from minidoop.fs.paths import split_uri
 from minidoop.history import history_directory
 
 _UBER = "mapreduce.job.ubertask.enable"
-_UBER_MAX_BYTES = 1 << 20
+_TINY_BYTES = 1 << 20
 # A job that tunes how failures are handled expects them, and only a worker survives a crash.
 _NEEDS_WORKERS = (
     "mapreduce.task.timeout",
@@ -95,24 +96,17 @@ def _tracking_url(conf: Configuration) -> str | None:
     return None
 
 
-def _is_tiny(plan: Plan, splits: Sequence[InputSplit]) -> bool:
-    conf = plan.conf
-    # Signals, standard streams and the current directory belong to the whole process.
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or conf.get(FILES)
-        or conf.get(ARCHIVES)
-    ):
-        return False
-    if conf.is_set(_UBER):
-        return conf.get_bool(_UBER)
-    # Several small splits may be a way to spread heavy work, so they get workers.
-    return (
-        len(splits) <= 1
-        and all(isinstance(split, FileSplit) for split in splits)
-        and sum(split.length for split in splits) <= _UBER_MAX_BYTES
-        and not any(map(conf.is_set, _NEEDS_WORKERS))
+def _is_tiny(splits: Sequence[InputSplit]) -> bool:
+    # Several small splits may be a way to spread heavy work.
+    return len(splits) <= 1 and all(
+        isinstance(split, FileSplit) and split.length <= _TINY_BYTES for split in splits
     )
+
+
+def _may_use_driver(conf: Configuration) -> bool:
+    # Signals, standard streams and the current directory belong to the whole process.
+    is_main = threading.current_thread() is threading.main_thread()
+    return is_main and not (conf.get(FILES) or conf.get(ARCHIVES))
 
 
 def _executor(
@@ -130,11 +124,15 @@ def _executor(
         raise SettingError(
             f"Bad value '{framework}' for mapreduce.framework.name: expected local or dask"
         )
-    if _is_tiny(plan, splits):
-        forced = plan.conf.is_set(_UBER)
-        return (UberExecutor if forced else UberFirstExecutor)(supervisor.react)
+    conf, is_tiny = plan.conf, _is_tiny(splits)
+    if _may_use_driver(conf):
+        if conf.is_set(_UBER):
+            if conf.get_bool(_UBER):
+                return UberExecutor(supervisor.react, user_code=has_user_code(plan))
+        elif is_tiny and not any(map(conf.is_set, _NEEDS_WORKERS)) and not has_user_code(plan):
+            return UberExecutor(supervisor.react, user_code=False)
     from mapreduce.runtime.executors.local import LocalExecutor, usable_cores
 
-    return LocalExecutor(
-        plan.conf.get_int("mapreduce.local.map.tasks.maximum", usable_cores(), minimum=1)
-    )
+    workers = conf.get_int("mapreduce.local.map.tasks.maximum", usable_cores(), minimum=1)
+    # Whoever tries a job on a sample wants to see what it prints.
+    return LocalExecutor(workers, echo=is_tiny and not conf.is_set(_UBER))

@@ -185,9 +185,7 @@ class Supervisor:
         job_log.info(
             "mapreduce.Job", f"Task Id : {attempt.id}, Status : FAILED\nError: {event.summary}"
         )
-        if not (
-            self._scheduler.failed(attempt, time.monotonic()) and self._executor.prepare_retry()
-        ):
+        if not self._scheduler.failed(attempt, time.monotonic()):
             task = attempt.task
             times = "once" if task.failures == 1 else f"{task.failures} times"
             raise JobFailedError(

@@ -1,5 +1,6 @@
 """What an attempt printed."""
 
+import codecs
 import io
 import os
 import select
@@ -42,49 +43,80 @@ class TaskLog:
 
 
 class PipedLog:
-    """What a worker and its children write to `inlet`. It is kept outside, and outlives them."""
+    """What a worker and its children print. It is kept outside, and outlives them."""
 
-    def __init__(self) -> None:
-        self._outlet, self.inlet = os.pipe()
-        os.set_blocking(self._outlet, False)
-        self._log, self._lock, self._open = TaskLog(), threading.Lock(), True
-        threading.Thread(target=self._drain, daemon=True).start()
+    def __init__(self, *, echo: bool) -> None:
+        """With `echo`, it is also copied to this process's stdout and stderr."""
+        self._log, self._lock = TaskLog(), threading.Lock()
+        self._echoes = [_Echo(sys.stdout), _Echo(sys.stderr)] if echo else [None]
+        self._outlets: dict[int, _Echo | None] = {}
+
+    @contextmanager
+    def inlets(self) -> Iterator[tuple[int, int]]:
+        """Lend the descriptors for a new process's stdout and stderr."""
+        inlets = []
+        for echo in self._echoes:
+            outlet, inlet = os.pipe()
+            os.set_blocking(outlet, False)
+            self._outlets[outlet] = echo
+            inlets.append(inlet)
+            threading.Thread(target=self._drain, args=(outlet,), daemon=True).start()
+        try:
+            yield inlets[0], inlets[-1]
+        finally:
+            for inlet in inlets:
+                os.close(inlet)
 
     def contents(self) -> bytes:
-        self._read()
+        for outlet in list(self._outlets):
+            self._read(outlet)
         return self._log.contents()
 
     def clear(self) -> None:
         self._log = TaskLog()
 
-    def _drain(self) -> None:
+    def _drain(self, outlet: int) -> None:
         poller = select.poll()
-        poller.register(self._outlet, select.POLLIN)
-        while self._open:
+        poller.register(outlet, select.POLLIN)
+        while outlet in self._outlets:
             poller.poll()
-            self._read()
-        os.close(self._outlet)
+            self._read(outlet)
+        os.close(outlet)
 
-    def _read(self) -> None:
+    def _read(self, outlet: int) -> None:
         with self._lock, suppress(BlockingIOError):
-            if self._open:
-                self._log.write(data := os.read(self._outlet, 1 << 20))
-                self._open = bool(data)
+            if outlet not in self._outlets:
+                return
+            self._log.write(data := os.read(outlet, 1 << 20))
+            if not data:
+                del self._outlets[outlet]
+            elif echo := self._outlets[outlet]:
+                echo.write(data)
+
+
+class _Echo:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def write(self, data: bytes) -> None:
+        with suppress(OSError, ValueError):  # a closed terminal must not hold up the task
+            print(self._decoder.decode(data), end="", file=self.stream, flush=True)
 
 
 class _Tee(io.RawIOBase):
     def __init__(self, log: TaskLog, echo: TextIO) -> None:
-        self._log, self._echo = log, echo
+        self._log, self._echo = log, _Echo(echo)
 
     def writable(self) -> bool:
         return True
 
     def fileno(self) -> int:
-        return self._echo.fileno()
+        return self._echo.stream.fileno()
 
     def write(self, data: "ReadableBuffer", /) -> int:
         self._log.write(written := bytes(data))
-        print(written.decode(errors="replace"), end="", file=self._echo, flush=True)
+        self._echo.write(written)
         return len(written)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mapreduce.context import Context
 from mapreduce.counters import SHUFFLE_ERRORS, Counter, Counters
 from mapreduce.formats.base import InputFormat, InputSplit, OutputFormat
+from mapreduce.inheritance.process import ProcessState
 from mapreduce.records import Batch, objects
 from mapreduce.records.batch import Emit, RecordTypes
 from mapreduce.runtime.commit import attempt_directory
@@ -36,6 +37,9 @@ class Plan:
     reducer: ReduceStage
     output_format: OutputFormat
     output_types: RecordTypes
+    process_state: ProcessState
+    own_packages: frozenset[str]
+    """These count as the job's own modules even if they are installed."""
 
 
 class ReduceInput(NamedTuple):

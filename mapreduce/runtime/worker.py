@@ -1,22 +1,21 @@
-"""A worker process: runs the attempts that it is sent, and dies with its parent."""
+"""A worker process: runs the attempts that it is sent, each as if it were the first."""
 
 import gc
 import os
 import pickle
 import shutil
-import signal
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 import mapreduce.api  # noqa: F401  (before a script's directory can shadow it)
+from mapreduce.inheritance import rebuilding
+from mapreduce.inheritance.modules import own_modules
+from mapreduce.inheritance.process import restoring_process
 from mapreduce.runtime.attempts import Event, failure, run_attempt
 from mapreduce.runtime.executors.worker_process import WorkerSetup
-from mapreduce.runtime.tasks import Plan, Task
-from mapreduce.runtime.user_modules import user_modules
-from mapreduce.runtime.workspace import start_reclaiming
+from mapreduce.runtime.tasks import Assignment, Plan, Task
 from minidoop.allocator import keep_freed_memory
 
 
@@ -36,12 +35,13 @@ def _own_directory(side_files: str | None, attempt_id: str) -> Iterator[None]:
 
 
 @contextmanager
-def _own_modules() -> Iterator[None]:
-    """Have the next attempt import the job's modules anew, free of this one's variables."""
-    before = set(sys.modules)
+def _own_modules(packages: frozenset[str]) -> Iterator[None]:
+    """Have the next attempt make the job's modules anew, free of this one's variables."""
+    before = sys.modules.copy()
     yield
-    for name in user_modules(sys.modules.keys() - before):
+    for name in own_modules(sys.modules.keys() - before.keys(), packages):
         del sys.modules[name]
+    sys.modules.update(before)
 
 
 @contextmanager
@@ -59,7 +59,6 @@ def _own_output() -> Iterator[None]:
 class _Worker:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._plan: Plan | None = None
 
     def serve(self) -> None:
         setup: WorkerSetup = self._connection.recv()
@@ -67,17 +66,25 @@ class _Worker:
         sys.path[:] = dict.fromkeys([*setup.import_path, *shipped, *sys.path])
         while True:
             attempt_id, assignment = self._connection.recv()
-            with _own_modules():
-                with _own_directory(setup.side_files, attempt_id), _own_output():
+            sys.argv = setup.argv[:]
+            with _own_modules(setup.own_packages):
+                with (
+                    restoring_process(),
+                    _own_directory(setup.side_files, attempt_id),
+                    _own_output(),
+                ):
                     event = self._run(setup, attempt_id, assignment)
                 self._connection.send(event)
 
-    def _run(self, setup: WorkerSetup, attempt_id: str, assignment: bytes) -> Event:
+    def _run(self, setup: WorkerSetup, attempt_id: str, packed: bytes) -> Event:
         try:
-            # Loading anew gives each attempt fresh copies of the script's global variables.
-            self._plan = plan = pickle.loads(setup.plan)
-            task = Task(plan, pickle.loads(assignment))
-        except Exception as error:
+            # What the imports do to the process has been done in the driver, and perhaps undone.
+            with restoring_process():
+                plan: Plan = rebuilding.load(setup.plan)
+            assignment: Assignment = pickle.loads(packed)
+            plan.process_state.apply(assignment.kind, assignment.number)
+            task = Task(plan, assignment)
+        except (Exception, SystemExit) as error:
             return failure(attempt_id, error)
         return run_attempt(task, self._report)
 
@@ -85,28 +92,14 @@ class _Worker:
         with suppress(ConnectionError):
             self._connection.send(event)
 
-    def die_with_parent(self, lifeline: int) -> None:
-        os.read(lifeline, 1)
-        try:
-            if self._plan:
-                # Files are removed from outside, once the task can no longer make more.
-                start_reclaiming(self._plan.conf)
-        finally:
-            os.killpg(0, signal.SIGKILL)
-
 
 def main() -> None:
-    channel, lifeline = map(int, sys.argv[1:])
-    os.set_inheritable(channel, False)
-    os.set_inheritable(lifeline, False)
+    os.set_inheritable(channel := int(sys.argv[1]), False)
     worker = _Worker(Connection(channel))
-    guard = threading.Thread(target=worker.die_with_parent, args=(lifeline,), daemon=True)
-    guard.start()
     gc.freeze()
     keep_freed_memory()
     with suppress(EOFError, ConnectionError):
         worker.serve()
-    guard.join()
 
 
 if __name__ == "__main__":

@@ -1,27 +1,28 @@
 """A job's scratch space, which is reclaimed even if its driver is killed.
 
 The driver holds a lock on a note in its directory, listing what else it must remove. Whoever finds
-such a note unlocked does the removing: the job's own workers, or else the next job.
+such a note unlocked does the removing: the guards of the job's workers, or else a later job. The
+note stays until all that it lists has gone.
 """
 
-import fcntl
 import json
 import os
 import shutil
-import subprocess
 import sys
 from contextlib import suppress
 from typing import IO
 
+from minidoop import disk
 from minidoop.config import Configuration
 from minidoop.fs import resolve
 
 _NOTE = "leftovers.jsonl"
 _FORMAT_VERSION = 1
+_LOCAL_DIRECTORY = "mapreduce.cluster.local.dir"
 
 
 def scratch_root(conf: Configuration) -> str:
-    given = conf.get_list("mapreduce.cluster.local.dir")
+    given = conf.get_list(_LOCAL_DIRECTORY)
     return os.path.abspath(given[0] if given else os.path.join(conf["minidoop.home"], "scratch"))
 
 
@@ -30,49 +31,68 @@ class Workspace:
         self._conf = conf
         os.makedirs(conf["minidoop.home"], 0o700, exist_ok=True)
         os.makedirs(root := scratch_root(conf), 0o700, exist_ok=True)
-        reclaim_abandoned(conf)
+        reclaim_abandoned(conf, "file:")
         self.directory = os.path.join(root, conf["mapreduce.job.id"])
         os.mkdir(self.directory, 0o700)
         # Locked before it has its name, so that nobody can take it for abandoned.
-        draft = os.path.join(self.directory, "draft")
-        self._note = open(draft, "w+")  # noqa: SIM115
-        fcntl.flock(self._note, fcntl.LOCK_EX)
-        os.rename(draft, os.path.join(self.directory, _NOTE))
+        self._note = disk.open_locked(unnamed := os.path.join(self.directory, f"{_NOTE}.new"))
+        os.rename(unnamed, os.path.join(self.directory, _NOTE))
 
     def remove_at_end(self, uri: str) -> None:
-        print(json.dumps({"version": _FORMAT_VERSION, "uri": uri}), file=self._note, flush=True)
+        line = json.dumps({"version": _FORMAT_VERSION, "uri": uri})
+        os.write(self._note.fileno(), f"{line}\n".encode())
+        # This store is needed anyway. One that is not might keep the job waiting for an answer.
+        reclaim_abandoned(self._conf, resolve(uri, self._conf)[0].uri)
+
+    def reclaim_command(self) -> list[str]:
+        home = os.path.abspath(self._conf["minidoop.home"])
+        return [sys.executable, "-P", "-m", __name__, home, scratch_root(self._conf)]
 
     def close(self) -> None:
-        with self._note:
-            _remove(self.directory, self._note, self._conf)
+        _remove(self.directory, self._note, self._conf)
 
 
-def reclaim_abandoned(conf: Configuration) -> None:
+def reclaim_abandoned(conf: Configuration, store: str = "") -> None:
+    """Remove what dead jobs have left on this disk, and in `store`: any, by default."""
     for entry in os.scandir(scratch_root(conf)):
-        with suppress(OSError, ValueError), open(os.path.join(entry.path, _NOTE)) as note:
-            fcntl.flock(note, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            _remove(entry.path, note, conf)
+        with suppress(OSError, ValueError):
+            note = disk.open_locked(os.path.join(entry.path, _NOTE), create=False, wait=False)
+            _remove(entry.path, note, conf, store)
 
 
-def _remove(directory: str, note: IO[str], conf: Configuration) -> None:
-    note.seek(0)
-    for entry in map(json.loads, note):
-        if entry["version"] == _FORMAT_VERSION:
-            # A store that cannot be reached now must not turn a finished job into a failed one.
-            with suppress(OSError):
-                fs, path = resolve(entry["uri"], conf)
-                fs.delete(path, recursive=True)
-    shutil.rmtree(directory, ignore_errors=True)
+def _remove(directory: str, note: IO[str], conf: Configuration, store: str = "") -> None:
+    with note:
+        for entry in os.scandir(directory):
+            if entry.is_dir(follow_symlinks=False):
+                shutil.rmtree(entry.path, ignore_errors=True)
+            elif entry.name != _NOTE:
+                with suppress(OSError):
+                    os.unlink(entry.path)
+        note.seek(0)
+        # A line with no end was cut short by a full disk, before what it names was made.
+        entries = [json.loads(line) for line in note if line.endswith("\n")]
+        removed = [
+            entry["version"] == _FORMAT_VERSION and _delete(entry["uri"], conf, store)
+            for entry in entries
+        ]
+    if all(removed):  # only now: NFS keeps a directory in which a file is open
+        shutil.rmtree(directory, ignore_errors=True)
 
 
-def start_reclaiming(conf: Configuration) -> None:
-    """Have another process reclaim abandoned workspaces, as soon as this one has died."""
-    reader, writer = os.pipe()
-    command = [sys.executable, "-P", "-m", __name__]
-    subprocess.Popen(command, stdin=reader, cwd="/", start_new_session=True)
-    os.write(writer, json.dumps(dict(conf)).encode())
+def _delete(uri: str, conf: Configuration, store: str) -> bool:
+    if store and not uri.startswith(("file:", f"{store}/")):
+        return False
+    try:
+        fs, path = resolve(uri, conf)
+        fs.delete(path, recursive=True)
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError:  # a store that cannot be reached must not fail a finished job
+        return False
+    return True
 
 
 if __name__ == "__main__":
-    with suppress(FileNotFoundError):  # only the driver's host has workspaces
-        reclaim_abandoned(Configuration(json.load(sys.stdin)))
+    home, root = sys.argv[1:]
+    settings = {"minidoop.home": home, _LOCAL_DIRECTORY: root, "minidoop.autostart": False}
+    reclaim_abandoned(Configuration.load(settings))

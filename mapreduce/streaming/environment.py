@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Mapping
 
+from mapreduce.inheritance.process import same_hashes
 from minidoop.config import Configuration
 from minidoop.config.defaults import NEW_NAMES
 from minidoop.config.job_defaults import DEFAULTS
@@ -19,7 +20,7 @@ _SECRET_IN_URL = re.compile(r"://[^/@:]*:[^/]*@|[?&;](password|pwd|delegation)="
 
 
 def environment(conf: Configuration, extra: Mapping[str, str]) -> dict[str, str]:
-    inherited = dict(os.environ)
+    inherited = os.environ | same_hashes()
     # It was meant for the user's terminal, and would cost a system call for each line.
     inherited.pop("PYTHONUNBUFFERED", None)
     # A task may run `hadoop fs`, even if the user typed the full path of `hadoop`.

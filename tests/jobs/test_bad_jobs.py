@@ -90,9 +90,9 @@ def test_reducer_exception_names_its_key(run_in_driver, role):
 
 
 def test_job_that_cannot_be_pickled_says_what_to_do(run_on_workers):
-    lock = threading.Lock()
+    numbers = (number for number in range(9))
     with pytest.raises(JobError, match=r"cannot be sent to its workers.*setup method"):
-        run_on_workers(Job(mapper=lambda at, line: [(line, lock.locked())]))
+        run_on_workers(Job(mapper=lambda at, line: [(line, next(numbers))]))
 
 
 def test_missing_input_and_existing_output_are_refused(run_in_driver, tmp_path):

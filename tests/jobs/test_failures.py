@@ -274,33 +274,15 @@ def test_what_a_task_prints_is_kept_within_a_limit(run_on_cluster):
     assert len(log) < MAX_LOG_BYTES + 100
 
 
-def test_a_tiny_jobs_retry_sees_nothing_of_the_failed_attempt(run_in_driver):
-    seen = set()
+def test_what_could_not_be_removed_goes_with_a_later_job(run_in_driver, monkeypatch):
+    def unreachable(*args, **options):
+        raise ConnectionError
 
-    def distinct(offset, line, context):
-        if line not in seen:
-            seen.add(line)
-            yield line, None
-        assert not (offset and context.attempt_id.endswith("_0"))
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalFileSystem, "delete", unreachable)
+        run_in_driver(Job())
+    assert list(run_in_driver.directory.glob("_temporary*"))
+    assert [p.name for p in run_in_driver.directory.glob("home/scratch/*/*")] == ["leftovers.jsonl"]
 
-    del run_in_driver.settings["mapreduce.job.ubertask.enable"]
-    assert run_in_driver(Job(mapper=distinct), "a\nb\n").lines == ["a", "b"]
-    assert history(run_in_driver)["executor"] == "uber"
-
-    lock = threading.Lock()  # cannot be copied, so there is no clean start
-    with pytest.raises(JobError, match="failed once"):
-        run_in_driver(Job(mapper=lambda offset, line: lock.release()))
-
-
-def test_each_attempt_has_its_own_copy_of_the_jobs_modules(run_on_workers, tmp_path, monkeypatch):
-    (tmp_path / "tally.py").write_text("lines = []")
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def so_far(offset, line):
-        import tally
-
-        tally.lines.append(line)
-        yield None, tally.lines
-
-    result = run_on_workers(Job(mapper=so_far, reducers=0), DATA, THREE_SPLITS)
-    assert result.lines == ["['aaaa']", "['bbb']", "['cc']"]
+    run_in_driver(Job())
+    assert sorted(path.name for path in run_in_driver.leftovers()) == ["out0", "out1"]

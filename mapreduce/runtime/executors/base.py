@@ -2,9 +2,12 @@
 
 import socket
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mapreduce import pickling
 from mapreduce.errors import JobError
+from mapreduce.inheritance import snapshot
 from mapreduce.runtime.attempts import Event
 from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile
@@ -18,12 +21,23 @@ def own_host_names() -> frozenset[str]:
     return LOOPBACK_NAMES | {socket.gethostname()}
 
 
+def pack_job(plan: Plan) -> bytes:
+    with _explaining_refusal():
+        return snapshot.take(plan, plan.own_packages)
+
+
 def pack(value: object) -> bytes:
-    try:
+    with _explaining_refusal():
         return pickling.dumps(value)
+
+
+@contextmanager
+def _explaining_refusal() -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         raise JobError(
-            f"The job cannot be sent to its workers: {error}. Open files, locks and connections "
+            f"The job cannot be sent to its workers: {error}. Open files and connections "
             "in a mapper's or reducer's setup method, not at the top of the script"
         ) from None
 
@@ -49,10 +63,6 @@ class Executor(ABC):
     @abstractmethod
     def kill(self, attempt_id: str) -> bytes:
         """Stop an attempt, and return its log."""
-
-    def prepare_retry(self) -> bool:
-        """Return whether a task that has just failed can have a clean start."""
-        return True
 
     @abstractmethod
     def close(self) -> None: ...

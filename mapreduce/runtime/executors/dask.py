@@ -75,6 +75,16 @@ def _address_of(host: str) -> str:
     return host
 
 
+_listeners: dict[str, "DaskExecutor"] = {}  # by the ids of their running attempts
+
+
+def _on_progress(event: tuple[float, tuple[Any, ...]]) -> None:
+    """A client keeps one handler for a topic, however many jobs are using it."""
+    _, message = event
+    if executor := _listeners.get(message[0]):
+        executor.hear(message)
+
+
 class DaskExecutor(Executor):
     name = "dask"
 
@@ -94,7 +104,7 @@ class DaskExecutor(Executor):
         self._workers: dict[Slot, str] = {}
         self._heard: dict[str, tuple[float, float]] = {}  # by the scheduler's clock, and ours
         self._census_due_s = self._reminder_due_s = 0.0
-        self._client.subscribe_topic(dask_worker.PROGRESS_TOPIC, self._on_progress)
+        self._client.subscribe_topic(dask_worker.PROGRESS_TOPIC, _on_progress)
 
     def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> None:
         """Choose scratch space that every worker can reach, and put the job there."""
@@ -121,6 +131,7 @@ class DaskExecutor(Executor):
 
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         attempt_id, worker = assignment.attempt_id, self._workers[slot]
+        _listeners[attempt_id] = self
         future = self._client.submit(
             dask_worker.run,
             self._shipment,
@@ -147,6 +158,7 @@ class DaskExecutor(Executor):
     def kill(self, attempt_id: str) -> bytes:
         if running := self._running.pop(attempt_id, None):
             running[1].release()
+            del _listeners[attempt_id]
         return self._logs.pop(attempt_id, b"")
 
     def close(self) -> None:
@@ -156,8 +168,6 @@ class DaskExecutor(Executor):
         with suppress(OSError, ValueError):
             if client and self._owns_client:
                 client.close(timeout=2)
-            elif client:
-                client.unsubscribe_topic(dask_worker.PROGRESS_TOPIC)
 
     def _await(self, attempt_id: str, future: "Future[Event]") -> None:
         try:
@@ -165,8 +175,8 @@ class DaskExecutor(Executor):
         except BaseException as error:
             self._news.put(Failed(attempt_id, f"Dask could not run the task: {error!r}"))
 
-    def _on_progress(self, event: tuple[float, tuple[Any, ...]]) -> None:
-        match event[1]:
+    def hear(self, message: tuple[Any, ...]) -> None:
+        match message:
             case attempt_id, log:
                 self._logs[attempt_id] = log
             case progress:

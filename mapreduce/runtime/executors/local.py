@@ -5,7 +5,7 @@ import sys
 from multiprocessing.connection import wait
 
 from mapreduce.runtime.attempts import Event
-from mapreduce.runtime.executors.base import Executor, own_host_names, pack
+from mapreduce.runtime.executors.base import Executor, own_host_names, pack, pack_job
 from mapreduce.runtime.executors.worker_process import WorkerProcess, WorkerSetup
 from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile, localize
@@ -20,25 +20,28 @@ def usable_cores() -> int:
 class LocalExecutor(Executor):
     name = "local"
 
-    def __init__(self, workers: int) -> None:
+    def __init__(self, workers: int, *, echo: bool) -> None:
+        """With `echo`, what tasks print also appears here."""
+        self._echo = echo
         self._slots = [Slot(f"worker-{number + 1}", own_host_names()) for number in range(workers)]
         self._workers: dict[Slot, WorkerProcess] = {}
 
     def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> None:
         directory = os.path.join(workspace.directory, "files") if files else None
-        self.use(pack(plan), directory)
+        import_path = [os.path.abspath(entry) for entry in sys.path]
+        self._setup = WorkerSetup(
+            pack_job(plan), plan.own_packages, sys.argv, import_path, directory
+        )
+        self._tidy_up = workspace.reclaim_command()
         if directory:
             localize(files, directory, plan.conf)
-
-    def use(self, packed_plan: bytes, side_files: str | None = None) -> None:
-        self._setup = WorkerSetup(packed_plan, list(map(os.path.abspath, sys.path)), side_files)
 
     def slots(self) -> list[Slot]:
         return self._slots
 
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         if slot not in self._workers or not self._workers[slot].alive:
-            self._workers[slot] = WorkerProcess(self._setup)
+            self._workers[slot] = WorkerProcess(self._setup, self._tidy_up, echo=self._echo)
         self._workers[slot].start(assignment.attempt_id, pack(assignment))
 
     def poll(self, timeout_s: float) -> list[Event]:

@@ -8,11 +8,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from mapreduce.runtime.executors.base import pack
+import psutil
+
+from mapreduce.inheritance.modules import OUR_PACKAGES, is_installed, own_modules, places
+from mapreduce.inheritance.process import same_hashes
+from mapreduce.runtime.executors.base import pack_job
 from mapreduce.runtime.executors.worker_process import WorkerSetup
 from mapreduce.runtime.side_files import SideFile, copy_tree, localize
 from mapreduce.runtime.tasks import SCRATCH_DIRECTORY, Plan
-from mapreduce.runtime.user_modules import INSTALLED, OUR_PACKAGES, places, user_modules
 from minidoop.config import Configuration
 from minidoop.fs import resolve
 
@@ -23,6 +26,8 @@ _IDENTITY_VARIABLES = ("HADOOP_USER_NAME", "MINIDOOP_TOKEN")
 class Shipment:
     conf: Configuration
     files: list[SideFile]
+    own_packages: frozenset[str]
+    argv: list[str]
     environment: dict[str, str]
     import_path: list[str]
     """The driver's own directories of modules, if the workers can see them."""
@@ -34,7 +39,7 @@ class Shipment:
 
 def _source_files() -> Iterator[tuple[str, bytes]]:
     """Yield the job's own modules. Installed packages must be installed on the workers too."""
-    for name, module in user_modules(set(sys.modules)).items():
+    for name, module in own_modules(list(sys.modules)).items():
         stem = name.replace(".", "/")
         for path in map(Path, places(module)):
             if archive := getattr(getattr(module, "__loader__", None), "archive", None):
@@ -70,6 +75,17 @@ def _zipped(files: Iterable[tuple[str, bytes]]) -> bytes:
     return sink.getvalue()
 
 
+def _environment() -> dict[str, str]:
+    """Return the variables that the script has set. The others describe the driver's host."""
+    at_start = psutil.Process().environ()
+    return same_hashes() | {
+        name: value
+        for name, value in os.environ.items()
+        if name in _IDENTITY_VARIABLES
+        or (at_start.get(name) != value and not name.startswith(("HADOOP_", "MINIDOOP_")))
+    }
+
+
 def ship(plan: Plan, files: list[SideFile], *, same_disk: bool) -> Shipment:
     conf = plan.conf
     fs, directory = resolve(conf[SCRATCH_DIRECTORY], conf)
@@ -77,20 +93,18 @@ def ship(plan: Plan, files: list[SideFile], *, same_disk: bool) -> Shipment:
     # A task that cannot find the cluster must not start another on its own host.
     conf["minidoop.autostart"] = False
     # These keep their replicas whatever the job's output has: no task could be rerun without them.
-    for name, data in ("plan", pack(plan)), ("modules.zip", modules):
+    for name, data in ("plan", pack_job(plan)), ("modules.zip", modules):
         with fs.create(f"{directory}/{name}", replication=3) as file:
             file.write(data)
+    # Workers fetch these at different times, so they get copies, which nobody replaces.
     shipped = []
     for number, side_file in enumerate(files):
-        uri = side_file.uri
-        if uri.startswith("file:") and fs.scheme != "file":
-            uri = fs.qualify(f"{directory}/files/{number}/{os.path.basename(uri)}")
-            copy_tree(side_file.uri, uri, conf, replication=3)
+        uri = fs.qualify(f"{directory}/files/{number}/{os.path.basename(side_file.uri)}")
+        copy_tree(side_file.uri, uri, conf, replication=3)
         shipped.append(side_file._replace(uri=uri))
-    environment = {name: os.environ[name] for name in _IDENTITY_VARIABLES if name in os.environ}
     import_path = [os.path.abspath(entry) for entry in sys.path if same_disk]
-    import_path = [entry for entry in import_path if not entry.startswith(INSTALLED)]
-    return Shipment(conf, shipped, environment, import_path)
+    import_path = [entry for entry in import_path if not is_installed(f"{entry}/")]
+    return Shipment(conf, shipped, plan.own_packages, sys.argv, _environment(), import_path)
 
 
 def receive(shipment: Shipment, directory: str) -> WorkerSetup:
@@ -104,4 +118,7 @@ def receive(shipment: Shipment, directory: str) -> WorkerSetup:
         archive.extractall(modules)
     localize(shipment.files, side_files := os.path.join(directory, "files"), conf)
     plan = fs.read_bytes(f"{scratch}/plan")
-    return WorkerSetup(plan, [*shipment.import_path, modules], side_files, shipment.environment)
+    import_path = [*shipment.import_path, modules]
+    return WorkerSetup(
+        plan, shipment.own_packages, shipment.argv, import_path, side_files, shipment.environment
+    )

@@ -1,16 +1,16 @@
-"""Runs a tiny job in the driver's main thread, which spares starting a worker."""
+"""Runs a job in the driver's main thread, which spares starting a worker."""
 
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from typing import NoReturn
 
-from mapreduce.errors import JobError
+from mapreduce.inheritance.process import restoring_generators, restoring_process
 from mapreduce.runtime.attempts import REPORT_INTERVAL_S, Event, run_attempt
-from mapreduce.runtime.executors.base import Executor, own_host_names, pack
+from mapreduce.runtime.executors.base import Executor, own_host_names
 from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile
 from mapreduce.runtime.task_log import TaskLog, copying_output
@@ -39,13 +39,21 @@ def _surviving_exit() -> Iterator[None]:
         os._exit = real_exit
 
 
+@contextmanager
+def _as_in_a_worker(plan: Plan, assignment: Assignment) -> Iterator[None]:
+    """Give user code what a worker would, except for copies of its variables."""
+    with restoring_process(), restoring_generators(), _surviving_exit():
+        plan.process_state.apply(assignment.kind, assignment.number)
+        yield
+
+
 class UberExecutor(Executor):
     """While `poll` is busy with an attempt, another thread calls `supervise` with its news."""
 
     name = "uber"
 
-    def __init__(self, supervise: Callable[[list[Event]], None]) -> None:
-        self._supervise = supervise
+    def __init__(self, supervise: Callable[[list[Event]], None], *, user_code: bool) -> None:
+        self._supervise, self._has_user_code = supervise, user_code
         self._assignment: Assignment | None = None
         self._verdict: Exception | None = None
         self._log = TaskLog()
@@ -67,9 +75,11 @@ class UberExecutor(Executor):
         deputy = threading.Thread(target=copy_context().run, args=(self._deputize, news, done))
         old_handler = signal.signal(signal.SIGUSR1, self._interrupt)
         deputy.start()
+        plan, assignment = self._plan, self._assignment
+        isolation = _as_in_a_worker(plan, assignment) if self._has_user_code else nullcontext()
         try:
-            with suppress(_Killed), copying_output(self._log), _surviving_exit():
-                outcome = run_attempt(Task(self._plan, self._assignment), news.append)
+            with suppress(_Killed), copying_output(self._log), isolation:
+                outcome = run_attempt(Task(plan, assignment), news.append)
                 news.append(outcome._replace(log=self._log.contents()))
         finally:
             self._assignment = None
@@ -102,46 +112,3 @@ class UberExecutor(Executor):
         if self._assignment:
             self._assignment = None
             raise _Killed
-
-
-class UberFirstExecutor(Executor):
-    """Uber mode until an attempt fails, and workers from then on.
-
-    A failed attempt may have changed the script's variables, such as a set of keys already seen.
-    So the workers get the job as it was before any attempt.
-    """
-
-    name = UberExecutor.name
-
-    def __init__(self, supervise: Callable[[list[Event]], None]) -> None:
-        self._current: Executor = UberExecutor(supervise)
-
-    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> None:
-        self._current.prepare(plan, files, workspace)
-        try:
-            self._pristine = pack(plan)
-        except JobError:
-            self._pristine = b""
-
-    def prepare_retry(self) -> bool:
-        if self._pristine and isinstance(self._current, UberExecutor):
-            from mapreduce.runtime.executors.local import LocalExecutor
-
-            self._current = LocalExecutor(workers=1)
-            self._current.use(self._pristine)
-        return bool(self._pristine)
-
-    def slots(self) -> list[Slot]:
-        return self._current.slots()
-
-    def launch(self, slot: Slot, assignment: Assignment) -> None:
-        self._current.launch(slot, assignment)
-
-    def poll(self, timeout_s: float) -> list[Event]:
-        return self._current.poll(timeout_s)
-
-    def kill(self, attempt_id: str) -> bytes:
-        return self._current.kill(attempt_id)
-
-    def close(self) -> None:
-        self._current.close()

@@ -4,21 +4,28 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import NamedTuple
 
+from mapreduce.inheritance.process import same_hashes
 from mapreduce.runtime.attempts import Event, Failed, Progressed
 from mapreduce.runtime.task_log import PipedLog
 
 # There is a worker for each core already.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _LAST_WORDS_BYTES = 2048
+# Waits for the end of its input, which comes when the driver dies. Then it kills the worker's
+# process group, $0, and runs the rest of its arguments. A thread in the worker could not: it
+# would never get to run while a task's C call holds the GIL.
+_GUARD = 'read -r _; kill -s KILL -- "-$0"; exec "$@"'
 
 
 class WorkerSetup(NamedTuple):
     plan: bytes
+    own_packages: frozenset[str]
+    argv: list[str]
     import_path: list[str]
     side_files: str | None
     """The directory that holds them, if the job has any."""
@@ -28,25 +35,31 @@ class WorkerSetup(NamedTuple):
 class WorkerProcess:
     """Runs one job's attempts, one at a time. It leads a process group, which dies with it."""
 
-    def __init__(self, setup: WorkerSetup) -> None:
+    def __init__(
+        self, setup: WorkerSetup, tidy_up: Sequence[str] = (), *, echo: bool = False
+    ) -> None:
+        """The command `tidy_up` runs if this process dies before the worker is killed."""
         self.connection: Connection
         self.connection, theirs = Pipe()
-        lifeline, self._lifeline = os.pipe()
-        self.log = PipedLog()
+        self.log = PipedLog(echo=echo)
         """Of the latest attempt."""
-        descriptors = (theirs.fileno(), lifeline)
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mapreduce.runtime.worker", *map(str, descriptors)],
-            stdin=subprocess.DEVNULL,
-            stdout=self.log.inlet,
-            stderr=self.log.inlet,
-            pass_fds=descriptors,
-            env={**_ONE_THREAD, **os.environ, **setup.environment},
+        with theirs, self.log.inlets() as (stdout, stderr):
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "mapreduce.runtime.worker", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=[theirs.fileno()],
+                env={**_ONE_THREAD, **os.environ, **same_hashes(), **setup.environment},
+                start_new_session=True,
+            )
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, str(self._process.pid), *tidy_up],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        theirs.close()
-        os.close(lifeline)
-        os.close(self.log.inlet)
         self._unsent: WorkerSetup | None = setup
         self.attempt_id = ""
         """The attempt that is running, if any."""
@@ -84,6 +97,7 @@ class WorkerProcess:
             self.alive = False
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
+            self._guard.kill()
+            self._guard.communicate()
             self._process.wait()
             self.connection.close()
-            os.close(self._lifeline)

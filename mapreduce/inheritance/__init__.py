@@ -1,0 +1,1 @@
+"""What a task inherits from the program that runs its job: code, variables and settings."""
