@@ -57,9 +57,9 @@ class Job:
     partitioner: Callable[[Any, Any, int], int] | Partitioner | type[Partitioner] | None = None
     """`partitioner(key, value, reducers)` returns a reducer's number."""
     sort_key: Callable[[Any], Any] | KeyOrder | None = None
-    """As `key` of `sorted`."""
+    """As `key` of `sorted`. Keys that tie stay apart, in their own order."""
     group_key: Callable[[Any], Any] | KeyOrder | None = None
-    """Neighbouring keys for which this is equal go to one call of the reducer."""
+    """Keys for which this is equal go to one call of the reducer."""
     input_format: InputFormat | type[InputFormat] | None = None
     output_format: OutputFormat | type[OutputFormat] | None = None
     map_output_types: RecordTypes | None = None
@@ -142,7 +142,7 @@ class Job:
         grouping = _key_order(self.group_key, conf, "output.group.comparator")
         partitioner = _chosen(self.partitioner, Partitioner, conf, "partitioner")
         if partitioner is None:
-            partitioner = GroupPartitioner(grouping) if grouping else HashPartitioner()
+            partitioner = GroupPartitioner() if grouping else HashPartitioner()
         elif not isinstance(partitioner, Partitioner):
             partitioner = FunctionPartitioner(partitioner)
         return Shuffle(

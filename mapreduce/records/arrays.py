@@ -112,3 +112,11 @@ def repeat(data: bytes, count: int) -> pa.Array:
 
 def take(array: pa.Array, rows: Numbers) -> pa.Array:
     return pc.take(array, from_numbers(rows), boundscheck=False)
+
+
+def pick(array: pa.Array, rows: slice | Numbers) -> pa.Array:
+    return array[rows] if isinstance(rows, slice) else take(array, rows)
+
+
+def copied(array: pa.Array) -> pa.Array:
+    return pa.concat_arrays([array])

@@ -25,37 +25,49 @@ class Batch:
     values: Column
     order: pa.Array | None = None
     """In the shuffle: bytes that sort as the keys should, where the keys themselves do not."""
+    group: pa.Array | None = None
+    """In the shuffle of a job that has a `group_key`: bytes that are equal within a group."""
 
     @staticmethod
     def concat(batches: Sequence["Batch"]) -> "Batch":
         if len(batches) == 1:
             return batches[0]
         orders = [batch.order for batch in batches if batch.order is not None]
+        groups = [batch.group for batch in batches if batch.group is not None]
         return Batch(
             Column.concat([batch.keys for batch in batches]),
             Column.concat([batch.values for batch in batches]),
             pa.concat_arrays(orders) if orders else None,
+            pa.concat_arrays(groups) if groups else None,
         )
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, rows: slice | Numbers) -> "Batch":
-        order = self.order
-        if order is not None:
-            order = order[rows] if isinstance(rows, slice) else arrays.take(order, rows)
-        return Batch(self.keys[rows], self.values[rows], order)
+        def picked(array: pa.Array | None) -> pa.Array | None:
+            return None if array is None else arrays.pick(array, rows)
+
+        return Batch(self.keys[rows], self.values[rows], picked(self.order), picked(self.group))
 
     @property
     def nbytes(self) -> int:
-        columns = (self.keys.array, self.values.array, self.order)
+        columns = (self.keys.array, self.values.array, self.order, self.group)
         return sum(array.nbytes for array in columns if array is not None)
+
+    def bounded(self) -> Iterator["Batch"]:
+        """Yield slices of at most twice `BATCH_BYTES`, or of one record."""
+        if len(self) > 1 and self.nbytes > 2 * BATCH_BYTES:
+            yield from self[: len(self) // 2].bounded()
+            yield from self[len(self) // 2 :].bounded()
+        else:
+            yield self
 
     def pairs(self) -> Iterator[Pair]:
         return zip(self.keys.to_list(), self.values.to_list(), strict=True)
 
     def converted(self, types: RecordTypes) -> "Batch":
-        return Batch(self.keys.converted(types[0]), self.values.converted(types[1]))
+        return Batch(self.keys.converted(types[0], "key"), self.values.converted(types[1], "value"))
 
 
 Emit = Callable[[Batch], None]

@@ -6,17 +6,16 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from mapreduce.errors import RecordError
 from mapreduce.records.batch import BATCH_BYTES, Batch, Emit, Pair
 from mapreduce.records.column import Column
-from mapreduce.records.objects import Frozen, freeze
+from mapreduce.records.objects import NUMPY_SCALARS, Frozen, freeze, without_numpy
 from mapreduce.records.writables import BY_PYTHON_TYPE
 
 _SCALARS = frozenset(BY_PYTHON_TYPE)
-_NUMPY_SCALARS = frozenset(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd?SU")
+_STRINGS = frozenset([str, bytes])
 _MAX_ROWS = 1 << 14  # past this, the waiting Python objects fall out of the CPU's cache
+_SHORT = 1 << 10  # strings up to this length are not weighed, as `_MAX_ROWS` bounds their total
 _NOTHING: Any = object()
 
 
@@ -25,30 +24,47 @@ class _Side:
 
     def __init__(self) -> None:
         self.items: list[Any] = []
-        self.scalar: type | None = None
-        """A type that has been admitted, and whose further values need no look."""
+        self.scalar: Any = None
+        """A type that has been admitted, and whose further values need no look unless long."""
+        self.is_string = False
+        """Whether `scalar` is str or bytes."""
+        self.weight = 0
+        """About how many bytes the admitted items hold."""
         self._kinds: set[type] = set()
 
     def admit(self, item: Any) -> Any:
         """Return `item` in a form that later changes to it cannot reach."""
         kind = type(item)
         if kind is tuple:
+            weight = 0
             for field in item:  # several times faster than `all`
-                if type(field) not in _SCALARS:
+                if (field_type := type(field)) is str or field_type is bytes:
+                    weight += len(field)
+                elif field_type in _SCALARS:
+                    weight += 8
+                else:
+                    item = without_numpy(item)
+                    if _SCALARS.issuperset(map(type, item)):
+                        return self.admit(item)
                     item, kind = freeze(item), Frozen
+                    weight = len(item)
                     break
+            self.weight += weight
         elif kind in _SCALARS:
-            self.scalar = kind
-        elif kind in _NUMPY_SCALARS:
+            self.scalar, self.is_string = kind, kind in _STRINGS
+            self.weight += len(item) if self.is_string else 8
+        elif kind in NUMPY_SCALARS:
             return self.admit(item.item())
         else:
             item, kind = freeze(item), Frozen
+            self.weight += len(item)
         self._kinds.add(kind)
         return item
 
     def drain(self) -> Column:
         column = Column.of(self.items, self._kinds if len(self._kinds) == 1 else None)
         self.items.clear()
+        self.weight = 0
         return column
 
 
@@ -65,6 +81,7 @@ class Collector:
         self._keys, self._values = _Side(), _Side()
         self._rows = 16  # grows as fast as the records' size allows
         self._lock = threading.Lock()
+        self._failure: BaseException | None = None
 
     def __len__(self) -> int:
         return len(self._keys.items)
@@ -80,45 +97,71 @@ class Collector:
     def write(self, key: Any, value: Any) -> None:
         keys, values = self._keys, self._values
         with self._lock:
-            if type(key) is not keys.scalar:
-                key = keys.admit(key)
-            if type(value) is not values.scalar:
-                value = values.admit(value)
+            is_heavy = False
+            if type(key) is not keys.scalar or (keys.is_string and len(key) > _SHORT):
+                key, is_heavy = keys.admit(key), keys.weight >= BATCH_BYTES
+            if type(value) is not values.scalar or (values.is_string and len(value) > _SHORT):
+                value, is_heavy = values.admit(value), is_heavy or values.weight >= BATCH_BYTES
             keys.items.append(key)
             values.items.append(value)
-            if len(keys.items) >= self._rows:
+            if is_heavy or len(keys.items) >= self._rows:
                 self.flush()
 
     def collect(self, pairs: Iterable[Pair]) -> None:
         source = iter(pairs)
         while self._fill(source):
-            if len(self) >= self._rows:
+            if len(self) >= self._rows or self._keys.weight + self._values.weight >= BATCH_BYTES:
                 self.flush()
 
     def flush(self) -> None:
+        """Emit what waits. Once that has failed it always fails, as a batch has been lost.
+
+        The first error may have been caught by user code around its call of `write`.
+        """
+        if self._failure:
+            self._keys.items.clear()
+            self._values.items.clear()
+            raise self._failure
         if len(self):
-            batch = Batch(self._keys.drain(), self._values.drain())
-            fitting = BATCH_BYTES * len(batch) // batch.nbytes
-            self._rows = max(1, min(fitting, 4 * self._rows, _MAX_ROWS))
-            self._emit(batch)
+            try:
+                batch = Batch(self._keys.drain(), self._values.drain())
+                fitting = BATCH_BYTES * len(batch) // batch.nbytes
+                self._rows = max(1, min(fitting, 4 * self._rows, _MAX_ROWS))
+                self._emit(batch)
+            except BaseException as error:
+                self._failure = error
+                raise
 
     def _fill(self, source: Iterator[Pair]) -> bool:
         """Take up to a batch; return whether there was anything. This loop is the hottest."""
-        keys, key_type = self._keys.items, self._keys.scalar
-        values, value_type = self._values.items, self._values.scalar
+        key_side, value_side = self._keys, self._values
+        keys, key_type, key_is_string = key_side.items, key_side.scalar, key_side.is_string
+        values, value_type = value_side.items, value_side.scalar
+        value_is_string = value_side.is_string
+        type_of, length, plain_tuple, short = type, len, tuple, _SHORT  # locals load faster
         pair = _NOTHING
         for pair in islice(source, max(1, self._rows - len(keys))):
             # A string of two letters would unpack too.
-            if type(pair) is not tuple and not isinstance(pair, (tuple, list)):
+            if type_of(pair) is not plain_tuple and not isinstance(pair, (tuple, list)):
                 raise _not_a_pair(pair)
             try:
                 key, value = pair
             except ValueError:
                 raise _not_a_pair(pair) from None
-            if type(key) is not key_type:
-                key, key_type = self._keys.admit(key), self._keys.scalar
-            if type(value) is not value_type:
-                value, value_type = self._values.admit(value), self._values.scalar
+            if type_of(key) is not key_type or (key_is_string and length(key) > short):
+                key = key_side.admit(key)
+                key_type, key_is_string = key_side.scalar, key_side.is_string
+                if key_side.weight >= BATCH_BYTES:
+                    values.append(value_side.admit(value))
+                    keys.append(key)
+                    break
+            if type_of(value) is not value_type or (value_is_string and length(value) > short):
+                value = value_side.admit(value)
+                value_type, value_is_string = value_side.scalar, value_side.is_string
+                if value_side.weight >= BATCH_BYTES:
+                    keys.append(key)
+                    values.append(value)
+                    break
             keys.append(key)
             values.append(value)
         return pair is not _NOTHING

@@ -1,5 +1,6 @@
 """The keys, or the values, of a batch."""
 
+import reprlib
 import struct
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ import pyarrow as pa
 from mapreduce.errors import RecordError
 from mapreduce.records import arrays, writables
 from mapreduce.records.arrays import Numbers
+from mapreduce.records.java_floats import FLOAT, java_float
 from mapreduce.records.objects import Frozen, freeze, thaw
 from mapreduce.records.writables import Writable
 
@@ -59,7 +61,10 @@ class Column:
             flat = [field for field in fields if field is not None and not field.type.fields]
             return Column.of_fields(flat) if flat and len(flat) == len(fields) else None
         if kind is str:
-            return Column(writables.Text, arrays.from_text(values))
+            try:
+                return Column(writables.Text, arrays.from_text(values))
+            except UnicodeEncodeError:  # a lone surrogate, which only a pickle can hold
+                return None
         if kind is bytes:
             return Column(writables.BytesWritable, arrays.from_bytes(values))
         if kind is NoneType:
@@ -76,7 +81,7 @@ class Column:
     @staticmethod
     def of_numbers(numbers: Numbers, writable: Writable = writables.LongWritable) -> "Column":
         storage = np.float64 if writable.python_type is float else np.int64
-        return Column(writable, arrays.from_numbers(numbers.astype(storage, copy=False)))
+        return Column(writable, arrays.from_numbers(numbers.astype(storage)))
 
     @staticmethod
     def of_fields(fields: Sequence["Column"]) -> "Column":
@@ -127,8 +132,7 @@ class Column:
         return len(self.array)
 
     def __getitem__(self, rows: slice | Numbers) -> "Column":
-        picked = self.array[rows] if isinstance(rows, slice) else arrays.take(self.array, rows)
-        return Column(self.type, picked)
+        return Column(self.type, arrays.pick(self.array, rows))
 
     @property
     def numbers(self) -> Numbers:
@@ -167,23 +171,38 @@ class Column:
             return pa.StructArray.from_arrays(fields, [field.name for field in self.array.type])
         return pa.array(self.to_list()) if kind is object else self.array
 
-    def converted(self, target: Writable | None) -> "Column":
+    def converted(self, target: Writable | None, side: str = "value") -> "Column":
         """Store the same values as `target`, such as integers as IntWritable."""
         if target is None or target == self.type:
             return self
         if target == writables.Objects:
             return Column(target, arrays.from_bytes(list(map(freeze, self.to_list()))))
         if target.python_type is not self.type.python_type:
-            kinds = " and ".join(sorted({type(value).__name__ for value in self.to_list()}))
-            raise RecordError(f"Type mismatch: expected {target}, received {kinds}")
+            return self._retyped(target, side).converted(target, side)
+        stored = self
         if target == writables.FloatWritable:
             with np.errstate(over="ignore"):
-                return Column.of_numbers(self.numbers.astype(np.float32), target)
+                stored = Column.of_numbers(self.numbers.astype(np.float32), target)
+            if (lost := _first_lost(self.numbers, stored.numbers)) is not None:
+                remedy = "use DoubleWritable, or round it with numpy.float32"
+                raise RecordError(f"The {side} {lost} does not fit in {target}; {remedy}")
         if target in (writables.IntWritable, writables.VIntWritable):
             too_wide = self.numbers[self.numbers != self.numbers.astype(np.int32)]
             if len(too_wide):
-                raise RecordError(f"{too_wide[0]} does not fit in {target}; use LongWritable")
-        return Column(target, self.array)
+                remedy = "use LongWritable"
+                raise RecordError(f"The {side} {too_wide[0]} does not fit in {target}; {remedy}")
+        return Column(target, stored.array)
+
+    def _retyped(self, target: Writable, side: str) -> "Column":
+        """Values that were pickled because of their neighbours may all be of the type wanted."""
+        values = self.to_list()
+        if (kinds := set(map(type, values))) != {target.python_type}:
+            names = " and ".join(sorted(kind.__name__ for kind in kinds))
+            raise RecordError(f"Type mismatch in a {side}: expected {target}, received {names}")
+        if (typed := Column.typed(values)) is None:
+            unfit = next(value for value in values if Column.typed([value]) is None)
+            raise RecordError(f"The {side} {reprlib.repr(unfit)} does not fit in {target}")
+        return typed
 
     def serialized_size(self) -> int:
         """Return the bytes that Hadoop would need for these values."""
@@ -196,6 +215,16 @@ class Column:
         sizes = arrays.lengths(self.array)
         prefixes = _vints_size(sizes) if self.type == writables.Text else 4 * len(self)
         return int(sizes.sum()) + prefixes
+
+
+def _first_lost(doubles: Numbers, rounded: Numbers) -> float | None:
+    """Find a number that 32 bits neither hold exactly nor print with the same digits, as 0.1."""
+    rows = np.flatnonzero((doubles != rounded) & ~np.isnan(doubles))
+    shortest = arrays.from_numbers(rounded[rows].astype(np.float32)).cast(pa.string())
+    rows = rows[arrays.to_numbers(shortest.cast(pa.float64())) != doubles[rows]]
+    # Java prints a few floats with more digits than they need.
+    pairs = zip(doubles[rows].tolist(), rounded[rows].tolist(), strict=True)
+    return next((given for given, kept in pairs if float(java_float(kept, FLOAT)) != given), None)
 
 
 def _vints_size(numbers: Numbers) -> int:

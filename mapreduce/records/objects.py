@@ -7,6 +7,8 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from mapreduce import pickling
 from mapreduce.errors import RecordError
 
@@ -16,6 +18,15 @@ from mapreduce.errors import RecordError
 _tokens: dict[type, str] = {}
 _classes: dict[str, type] = {}
 _made_here: list[type] = []
+
+NUMPY_SCALARS = frozenset(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd?SU")
+
+
+def without_numpy(value: Any) -> Any:
+    """Turn a NumPy scalar, alone or in a tuple, into Python's, if that holds it exactly."""
+    if type(value) is tuple:
+        return tuple([item.item() if type(item) in NUMPY_SCALARS else item for item in value])
+    return value.item() if type(value) in NUMPY_SCALARS else value
 
 
 class Frozen(bytes):

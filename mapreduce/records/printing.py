@@ -9,6 +9,7 @@ from mapreduce.records import arrays, java_floats, writables
 from mapreduce.records.batch import Batch
 from mapreduce.records.column import Column
 from mapreduce.records.java_floats import java_float
+from mapreduce.records.objects import without_numpy
 
 NULL = "(null)"
 
@@ -16,10 +17,11 @@ NULL = "(null)"
 def _print_object(value: object, separator: str) -> str:
     if isinstance(value, tuple):
         return separator.join([_print_object(field, separator) for field in value])
+    value = without_numpy(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float):
-        return java_float(value)
+        return java_float(float(value))
     if isinstance(value, bytes):
         return value.hex(" ")
     return NULL if value is None else str(value)

@@ -15,9 +15,9 @@ from mapreduce.inheritance.process import ProcessState
 from mapreduce.records import Batch, objects
 from mapreduce.records.batch import Emit, RecordTypes
 from mapreduce.runtime.commit import attempt_directory
-from mapreduce.shuffle.grouping import Groups, group_sorted
+from mapreduce.shuffle.grouping import Groups
 from mapreduce.shuffle.map_output import MapOutput, MapOutputBuffer, Shuffle
-from mapreduce.shuffle.merging import merge_segments
+from mapreduce.shuffle.reduce_input import reduce_input
 from mapreduce.shuffle.segments import Segment
 from mapreduce.stages.base import MapStage, ReduceStage
 from minidoop.config import Configuration
@@ -143,8 +143,7 @@ class Task:
         context.count(Counter.REDUCE_SHUFFLE_BYTES, sum(s.stop - s.start for s in given.segments))
 
         def groups() -> Iterator[Groups]:
-            merged = merge_segments(given.segments, plan.shuffle.merge_factor, context)
-            for batch in group_sorted(merged, plan.shuffle.grouping):
+            for batch in reduce_input(given.segments, plan.shuffle, context):
                 context.count(Counter.REDUCE_INPUT_GROUPS, len(batch.starts))
                 context.count(Counter.REDUCE_INPUT_RECORDS, len(batch.values))
                 yield batch

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from mapreduce.records import Batch, Column, arrays
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.batch import BATCH_BYTES
-from mapreduce.shuffle.ordering import KeyOrder, sort_column
-from mapreduce.shuffle.sorting import has_many_repeats, sorted_counts, sorted_groups
+from mapreduce.shuffle.ordering import sort_column
+from mapreduce.shuffle.sorting import has_many_repeats, sorted_counts, sorted_groups, sorted_rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,18 +32,32 @@ class Groups:
         return Batch(self.keys if self.key_rows is None else self.keys[self.key_rows], self.values)
 
 
-def group_sorted(batches: Iterable[Batch], grouping: KeyOrder | None) -> Iterator[Groups]:
+def group_sorted(batches: Iterable[Batch]) -> Iterator[Groups]:
+    for batch, starts in with_group_starts(batches):
+        yield Groups(batch.keys, batch.values, starts)
+
+
+def with_group_starts(batches: Iterable[Batch]) -> Iterator[tuple[Batch, Numbers]]:
     last = None
     for batch in batches:
-        column = sort_column(batch) if grouping is None else grouping.encode(batch.keys)[0]
+        column = sort_column(batch) if batch.group is None else batch.group
         changes = arrays.to_mask(pc.not_equal(column[1:], column[:-1]))
-        starts = np.flatnonzero(np.append(column[0].as_py() != last, changes))
+        yield batch, np.flatnonzero(np.append(column[0].as_py() != last, changes))
         last = column[-1].as_py()
-        yield Groups(batch.keys, batch.values, starts)
 
 
 def rows_per_batch(batch: Batch) -> int:
     return max(1, BATCH_BYTES * len(batch) // batch.nbytes)
+
+
+def gathered(batch: Batch, rows: Numbers, step: int) -> Iterator[Batch]:
+    """Yield these rows, `step` at a time, or fewer where they are larger than the rest."""
+    for first in range(0, len(rows), step):
+        yield from batch[rows[first : first + step]].bounded()
+
+
+def sorted_batches(batch: Batch) -> Iterator[Batch]:
+    return gathered(batch, sorted_rows(sort_column(batch)), rows_per_batch(batch))
 
 
 def _is_constant(array: pa.Array) -> bool:
@@ -57,7 +71,7 @@ def counted(batch: Batch) -> tuple[Batch, Numbers] | None:
     It is where keys repeat and all values are equal, as after `yield key, 1`.
     """
     keys = batch.keys
-    if batch.order is not None or keys.type.python_type is float:
+    if batch.order is not None or batch.group is not None or keys.type.python_type is float:
         return None
     if not (has_many_repeats(keys.array) and _is_constant(batch.values.array)):
         return None

@@ -1,6 +1,8 @@
 """A map task's side of the shuffle: buffer, combine, partition, sort and spill."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,9 +11,22 @@ from mapreduce.counters import Counter
 from mapreduce.records import Batch, objects
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.batch import RecordTypes
-from mapreduce.shuffle.grouping import counted, group_unsorted, rows_per_batch
-from mapreduce.shuffle.ordering import KeyOrder, Shape, merge_shapes, sort_column, with_order
-from mapreduce.shuffle.partitioners import Partitioner
+from mapreduce.shuffle.grouping import (
+    counted,
+    gathered,
+    group_unsorted,
+    rows_per_batch,
+    sorted_batches,
+)
+from mapreduce.shuffle.ordering import (
+    KeyOrder,
+    Shape,
+    concat_for_sorting,
+    merge_shapes,
+    sort_column,
+    with_order,
+)
+from mapreduce.shuffle.partitioners import Partitioner, checked_partitions
 from mapreduce.shuffle.segments import Segment, SegmentWriter
 from mapreduce.shuffle.sorting import rows_by_label, sorted_rows
 from mapreduce.stages.base import ReduceStage
@@ -82,14 +97,17 @@ class MapOutputBuffer:
         batch = self._prepared(batch)
         size = batch.keys.serialized_size() + batch.values.serialized_size()
         self._context.count(Counter.MAP_OUTPUT_BYTES, size)
-        self._hold([batch])
+        self._batches.append(batch)
+        self._bytes += batch.nbytes
         if self._bytes >= self._shuffle.buffer_bytes:
             self._drain(last=False)
 
     def finish(self) -> MapOutput:
         self._drain(last=True)
         self._writer.close()
-        edges = np.array(self._edges, np.int64).reshape(-1, self._shuffle.reducers + 1)
+        width = self._shuffle.reducers + 1
+        padded = [row + row[-1:] * (width - len(row)) for row in self._edges]
+        edges = np.array(padded, np.int64).reshape(-1, width)
         self._context.count(Counter.MAP_OUTPUT_MATERIALIZED_BYTES, int(edges.max(initial=0)))
         return MapOutput(
             self._context.attempt_id,
@@ -102,55 +120,86 @@ class MapOutputBuffer:
         )
 
     def _prepared(self, batch: Batch) -> Batch:
-        batch, shape = with_order(batch.converted(self._shuffle.types), self._shuffle.order)
+        shuffle = self._shuffle
+        batch, shape = with_order(batch.converted(shuffle.types), shuffle.order, shuffle.grouping)
         self._shape = merge_shapes(self._shape, shape)
         return batch
 
-    def _hold(self, batches: list[Batch]) -> None:
-        self._batches += batches
-        self._bytes += _size(batches)
-
     def _release(self) -> Batch:
         batches, self._batches, self._bytes = self._batches, [], 0
-        return Batch.concat(batches)
+        return concat_for_sorting(batches)
 
     def _drain(self, *, last: bool) -> None:
         if self._shuffle.combiner and self._combine_first:
-            self._hold(self._combine_held(last=last))
-        if self._batches:
-            self._spill()
+            self._combine_held(last=last)
+        elif self._batches:
+            self._spill(self._release())
 
-    def _combine_held(self, *, last: bool) -> list[Batch]:
-        """Return what is to be spilled. A small result is kept, to be combined with later ones."""
+    def _combine_held(self, *, last: bool) -> None:
+        """A small result is kept, to be combined with later ones; any other is spilled."""
         small = self._shuffle.buffer_bytes // 8
         if self._batches:
-            self._rounds.append(self._combined(self._release()))
-        kept = [batch for results in self._rounds for batch in results]
-        if not last and _size(self._rounds[-1]) < small and _size(kept) < 4 * small:
-            return []
-        if kept and len(self._rounds) > 1:
-            kept = self._combined(Batch.concat(kept))
-        self._rounds = [kept] if not last and _size(kept) < small else []
-        return [] if self._rounds else kept
+            results = self._combined(self._release(), self._spill_combined)
+            self._rounds.append(results)
+        if (
+            not last
+            and _size(self._rounds[-1]) < small
+            and sum(map(_size, self._rounds)) < 4 * small
+        ):
+            return
+        several_rounds, kept = len(self._rounds) > 1, self._take_rounds()
+        if kept and several_rounds:
+            kept = self._combined(concat_for_sorting(kept), self._spill_combined)
+        if not last and _size(kept) < small:
+            self._rounds = [kept]
+        elif kept:
+            self._spill_combined(kept)
 
-    def _combined(self, batch: Batch) -> list[Batch]:
+    def _take_rounds(self) -> list[Batch]:
+        rounds, self._rounds = self._rounds, []
+        return [batch for results in rounds for batch in results]
+
+    def _spill_combined(self, results: list[Batch]) -> None:
+        """Earlier rounds go first, which keeps a key's values in order. Empties `results`."""
+        batch = concat_for_sorting(self._take_rounds() + results)
+        results.clear()
+        self._spill(batch)
+
+    def _combined(self, batch: Batch, spill: Callable[[list[Batch]], None]) -> list[Batch]:
+        """Return the combiner's results, but for those that filled a buffer and went to `spill`."""
         assert self._shuffle.combiner is not None
         results: list[Batch] = []
-        self._shuffle.combiner.run(group_unsorted(batch), results.append, self._context)
-        self._context.count(Counter.COMBINE_INPUT_RECORDS, len(batch))
-        self._context.count(Counter.COMBINE_OUTPUT_RECORDS, sum(map(len, results)))
-        return [self._prepared(result) for result in results if len(result)]
+        size = 0
 
-    def _spill(self) -> None:
-        batch, counts = self._release(), None
+        def keep(result: Batch) -> None:
+            nonlocal results, size
+            if len(result):
+                self._context.count(Counter.COMBINE_OUTPUT_RECORDS, len(result))
+                results.append(self._prepared(result))
+                size += results[-1].nbytes
+            if size >= self._shuffle.buffer_bytes:
+                spill(results)
+                results, size = [], 0
+
+        self._shuffle.combiner.run(group_unsorted(batch), keep, self._context)
+        self._context.count(Counter.COMBINE_INPUT_RECORDS, len(batch))
+        return results
+
+    def _spill(self, batch: Batch) -> None:
+        counts = None
         if self._shuffle.partitioner.by_key_alone and (short_cut := counted(batch)):
             batch, counts = short_cut
         step = rows_per_batch(batch)
-        segments = []
         for partition, rows in enumerate(self._shares(batch, step)):
+            if not len(rows):
+                continue
             rows = rows if counts is None else np.repeat(rows, counts[rows])
-            segments.append(self._write_share(batch, partition, rows, step))
-        self._edges.append([segments[0].start, *(segment.stop for segment in segments)])
+            if self._shuffle.combiner and not self._combine_first:
+                write = partial(self._write_combined, partition)
+                if results := self._combined(batch[rows], write):
+                    write(results)
+            else:
+                self._write_run(partition, gathered(batch, rows, step), len(rows))
 
     def _shares(self, batch: Batch, step: int) -> list[Numbers]:
         """Return each partition's rows, in order."""
@@ -159,14 +208,18 @@ class MapOutputBuffer:
         if reducers == 1:
             return [rows]
         pieces = (batch[at : at + step] for at in range(0, len(batch), step))
-        partitions = np.concatenate([partitioner.partition(piece, reducers) for piece in pieces])
+        partitions = np.concatenate([checked_partitions(partitioner, p, reducers) for p in pieces])
         return [rows[places] for places in rows_by_label(partitions[rows], reducers)]
 
-    def _write_share(self, batch: Batch, partition: int, rows: Numbers, step: int) -> Segment:
-        if self._shuffle.combiner and not self._combine_first and len(rows):
-            if not (results := self._combined(batch[rows])):
-                return self._writer.write([])
-            batch = Batch.concat(results)
-            rows = sorted_rows(sort_column(batch))
-        self._records[partition] += len(rows)
-        return self._writer.write(batch[rows[at : at + step]] for at in range(0, len(rows), step))
+    def _write_combined(self, partition: int, results: list[Batch]) -> None:
+        batch = concat_for_sorting(results)
+        self._write_run(partition, sorted_batches(batch), len(batch))
+
+    def _write_run(self, partition: int, batches: Iterator[Batch], records: int) -> None:
+        """Index a run in the last row of edges, or in a new one if that is past its partition."""
+        segment = self._writer.write(batches)
+        if not self._edges or len(self._edges[-1]) > partition + 1:
+            self._edges.append([])
+        row = self._edges[-1]
+        row += [segment.start] * (partition + 1 - len(row)) + [segment.stop]
+        self._records[partition] += records

@@ -2,16 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import chain, count
 
 from mapreduce.context import Context
 from mapreduce.counters import Counter
 from mapreduce.records import Batch
 from mapreduce.records.batch import BATCH_BYTES
-from mapreduce.shuffle.grouping import rows_per_batch
-from mapreduce.shuffle.ordering import sort_column
+from mapreduce.shuffle.grouping import sorted_batches
+from mapreduce.shuffle.ordering import sort_column, widened
 from mapreduce.shuffle.segments import Segment, SegmentWriter, read_segment
-from mapreduce.shuffle.sorting import sorted_rows
 
 
 class _Run:
@@ -40,9 +39,18 @@ class _Run:
         return taken
 
 
+def _comparable(sources: Sequence[Iterator[Batch]]) -> list[Iterator[Batch]]:
+    """Encode the keys of all runs if any run's are encoded. The batches of a run are alike."""
+    firsts = [next(source) for source in sources]
+    runs = [chain(iter([first]), rest) for first, rest in zip(firsts, sources, strict=True)]
+    if any(first.order is not None for first in firsts):
+        return [map(widened, run) for run in runs]
+    return list(runs)
+
+
 def merge(sources: Sequence[Iterator[Batch]]) -> Iterator[Batch]:
     """Merge non-empty runs."""
-    runs = list(map(_Run, sources))
+    runs = list(map(_Run, _comparable(sources)))
     while runs:
         # Nothing unread can come before the smallest last key among the runs that have more.
         open_ends = [(run.last, index) for index, run in enumerate(runs) if not run.exhausted]
@@ -56,28 +64,32 @@ def merge(sources: Sequence[Iterator[Batch]]) -> Iterator[Batch]:
         if len(pieces) == 1:
             yield pieces[0]
         else:
-            mixed = Batch.concat(pieces)
-            rows, step = sorted_rows(sort_column(mixed)), rows_per_batch(mixed)
-            yield from (mixed[rows[first : first + step]] for first in range(0, len(rows), step))
+            yield from sorted_batches(Batch.concat(pieces))
 
 
-def merge_segments(segments: Sequence[Segment], factor: int, context: Context) -> Iterator[Batch]:
-    """Merge with at most `factor` files open, through intermediate files if there are more."""
+def _counted_read(segment: Segment, context: Context) -> Iterator[Batch]:
+    for batch in read_segment(segment, context):
+        if segment.map_attempt:
+            context.count(Counter.SPILLED_RECORDS, len(batch))
+        yield batch
 
-    def read(segment: Segment) -> Iterator[Batch]:
-        for batch in read_segment(segment, context):
-            if segment.map_attempt:
-                context.count(Counter.SPILLED_RECORDS, len(batch))
-            yield batch
 
-    pending, names = list(segments), count()
+def merge_segments(segments: Sequence[Segment], context: Context) -> Iterator[Batch]:
+    return merge([_counted_read(segment, context) for segment in segments])
+
+
+def narrowed(
+    segments: Sequence[Segment], factor: int, context: Context, name: str = "merge"
+) -> list[Segment]:
+    """Merge runs into intermediate files, `factor` at a time, until at most `factor` are left."""
+    pending, numbers = list(segments), count()
     while len(pending) > factor:
-        writer = SegmentWriter(f"merge-{next(names)}", context)
+        writer = SegmentWriter(f"{name}-{next(numbers)}", context)
         merged: list[Segment] = []
         while len(pending) > 1 and (excess := len(merged) + len(pending) - factor) > 0:
             size = min(factor, excess + 1)
-            merged.append(writer.write(merge(list(map(read, pending[:size])))))
+            merged.append(writer.write(merge_segments(pending[:size], context)))
             del pending[:size]
         writer.close()
         pending[:0] = merged
-    return merge(list(map(read, pending)))
+    return pending

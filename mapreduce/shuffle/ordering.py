@@ -1,10 +1,12 @@
 """The order of keys. Every key is turned into an int64, or into bytes, that sorts as it should."""
 
-import dataclasses
+import reprlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
+from dataclasses import replace
+from functools import partial, reduce
+from operator import length_hint
 from types import NoneType
 from typing import Any, NamedTuple
 
@@ -13,14 +15,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapreduce.errors import RecordError
-from mapreduce.records import Batch, Column, arrays, writables
+from mapreduce.records import Batch, Column, arrays
+from mapreduce.records.arrays import Numbers
 from mapreduce.records.column import transposed
+from mapreduce.shuffle import key_types
 
 # Encoded values start with a tag, and none is a prefix of another, so they can be joined.
 _END_OF_TUPLE, _NONE, _PRESENT = b"\0", b"\1", b"\2"
 
-Shape = str | tuple["Shape", ...] | None
-"""The type of a key: a name, a tuple of its fields' types, or None where none was seen."""
+
+class Composite(NamedTuple):
+    name: str
+    fields: dict[str, "Shape"]
+
+
+Shape = str | Composite | None
+"""The type of a key: a name, one with the types of its fields, or None where none was seen."""
 
 
 class Descending(NamedTuple):
@@ -29,21 +39,30 @@ class Descending(NamedTuple):
     value: Any
 
 
-def merge_shapes(one: Shape, other: Shape) -> Shape:
+def _within(field: str, place: str) -> str:
+    return f"{field} of {place}" if place else field
+
+
+def merge_shapes(one: Shape, other: Shape, place: str = "") -> Shape:
     if one is None or other is None or one == other:
         return other if one is None else one
-    if isinstance(one, tuple) and isinstance(other, tuple):
-        return tuple(merge_shapes(*fields) for fields in zip_longest(one, other))
-    names = " and ".join(shape if isinstance(shape, str) else "tuple" for shape in (one, other))
-    raise RecordError(f"Keys of different types cannot be sorted together: {names}")
+    if isinstance(one, Composite) and isinstance(other, Composite) and one.name == other.name:
+        fields = {
+            name: merge_shapes(one.fields.get(name), other.fields.get(name), _within(name, place))
+            for name in one.fields | other.fields
+        }
+        return Composite(one.name, fields)
+    names = " and ".join(shape if isinstance(shape, str) else shape.name for shape in (one, other))
+    where = f", in {place}" if place else ""
+    raise RecordError(f"Keys of different types cannot be sorted together: {names}{where}")
 
 
 def natural(keys: Column) -> pa.Array:
     """Return what scalar keys sort by."""
     if keys.type.python_type is not float:
         return keys.array
-    # Java's order: -0.0 before 0.0, and all NaNs equal and last.
-    bits = np.where(np.isnan(keys.numbers), np.nan, keys.numbers).view(np.int64)
+    # All NaNs are equal and last, as in Java. Adding 0.0 turns -0.0 into 0.0.
+    bits = (np.where(np.isnan(keys.numbers), np.nan, keys.numbers) + 0.0).view(np.int64)
     return arrays.from_numbers(bits ^ ((bits >> 63) & np.iinfo(np.int64).max))
 
 
@@ -61,9 +80,11 @@ def encode(column: Column) -> tuple[pa.Array, Shape]:
     """Return bytes that sort as the values do, also when more such bytes follow them."""
     kind = column.type.python_type
     if kind is object:
-        return encode_values(column.to_list())
+        values, rows = distinct_objects(column)
+        encoded, shape = encode_values(values)
+        return arrays.take(encoded, rows), shape
     if kind is tuple:
-        return _tuples([encode(field) for field in column.fields], len(column))
+        return _composites("tuple", _numbered(list(map(encode, column.fields))), len(column))
     if kind is NoneType:
         return arrays.repeat(_NONE, len(column)), None
     if kind in (str, bytes):
@@ -78,69 +99,70 @@ def encode(column: Column) -> tuple[pa.Array, Shape]:
     return arrays.from_offsets(offsets, records.view(np.uint8)), kind.__name__
 
 
-def _tuples(fields: list[tuple[pa.Array, Shape]], count: int) -> tuple[pa.Array, Shape]:
-    parts = (array for array, _ in fields)
+def distinct_objects(column: Column) -> tuple[list[Any], Numbers]:
+    """Unpickle each distinct pickle once. Also return where each row's value is in that list."""
+    pickles = pc.dictionary_encode(column.array)
+    return Column(column.type, pickles.dictionary).to_list(), arrays.to_numbers(pickles.indices)
+
+
+_Encoded = tuple[pa.Array, Shape]
+
+
+def _numbered(fields: list[Any]) -> dict[str, Any]:
+    return {f"field {index}": field for index, field in enumerate(fields)}
+
+
+def _composites(name: str, fields: dict[str, _Encoded], count: int) -> _Encoded:
+    parts = (array for array, _ in fields.values())
     joined = arrays.join(arrays.repeat(_PRESENT, count), *parts, _END_OF_TUPLE)
-    return joined, tuple(shape for _, shape in fields)
+    return joined, Composite(name, {label: shape for label, (_, shape) in fields.items()})
 
 
-def encode_values(values: Sequence[Any]) -> tuple[pa.Array, Shape]:
+def rows_by_form(values: Sequence[Any]) -> list[list[int]]:
+    """Divide the rows into those of one type and, for tuples and lists, one length."""
+    rows = defaultdict(list)
+    for row, value in enumerate(values):
+        rows[type(value), len(value) if isinstance(value, (tuple, list)) else 0].append(row)
+    return list(rows.values())
+
+
+def encode_values(values: Sequence[Any], place: str = "") -> tuple[pa.Array, Shape]:
     """As `encode`, for Python values: those that are alike are encoded together."""
     if (typed := Column.typed(values)) is not None:
         return encode(typed)
-    rows_by_form = defaultdict(list)
-    for row, value in enumerate(values):
-        length = len(value) if isinstance(value, (tuple, list)) else 0
-        rows_by_form[type(value), length].append(row)
-    if len(rows_by_form) == 1:
-        return _encode_alike(values)
-    shape: Shape = None
-    parts = []
-    for rows in rows_by_form.values():
-        part, part_shape = encode_values([values[row] for row in rows])
-        parts.append(part)
-        shape = merge_shapes(shape, part_shape)
-    places = np.argsort(np.concatenate(list(rows_by_form.values())))
-    return arrays.take(pa.concat_arrays(parts), places), shape
+    if len(forms := rows_by_form(values)) == 1:
+        return _encode_alike(values, place)
+    encoded = [encode_values([values[row] for row in rows], place) for rows in forms]
+    parts, shapes = zip(*encoded, strict=True)
+    ordered = arrays.take(pa.concat_arrays(parts), np.argsort(np.concatenate(forms)))
+    return ordered, reduce(partial(merge_shapes, place=place), shapes)
 
 
-def _encode_alike(values: Sequence[Any]) -> tuple[pa.Array, Shape]:
-    first = values[0]
-    if isinstance(first, Descending):
-        encoded, shape = encode_values([value.value for value in values])
+def _encode_alike(values: Sequence[Any], place: str) -> _Encoded:
+    def composites(name: str, columns: dict[str, list[Any]]) -> _Encoded:
+        fields = {label: encode_values(columns[label], _within(label, place)) for label in columns}
+        return _composites(name, fields, len(values))
+
+    kind = type(values[0])
+    if kind is Descending:
+        encoded, shape = encode_values([value.value for value in values], place)
         return arrays.join(_PRESENT, inverted(encoded)), shape
-    if isinstance(first, np.generic) and type(first.item()) in writables.BY_PYTHON_TYPE:
-        return encode_values([value.item() for value in values])
-    if dataclasses.is_dataclass(first):
-        names = [field.name for field in dataclasses.fields(first)]
-        values = [[getattr(value, name) for name in names] for value in values]
-    elif not isinstance(first, (tuple, list)):
-        raise _unfit_key(first)
-    return _tuples(list(map(encode_values, transposed(values))), len(values))
-
-
-def _unfit_key(key: object) -> RecordError:
-    kind = "An integer beyond 64 bits" if type(key) is int else f"A {type(key).__name__}"
-    return RecordError(
-        f"{kind} cannot be a key. Use str, int, float, bytes, bool, None, or tuples of them"
-    )
-
-
-def key_kind(keys: Column) -> str:
-    """Name the one type that these keys share; all composite keys count as tuples."""
-    if keys.type != writables.Objects:
-        return keys.type.python_type.__name__
-    kind: Shape = None
-    for key in {type(key): key for key in keys.to_list()}.values():
-        composite = isinstance(key, (tuple, list)) or dataclasses.is_dataclass(key)
-        kind = merge_shapes(kind, "tuple" if composite else type(key).__name__)
-    if kind != "tuple":
-        raise _unfit_key(key)
-    return "tuple"
+    if name := key_types.sequence_name(kind):
+        return composites(name, _numbered(transposed(values)))
+    if (names := key_types.compared_fields(kind)) is not None:
+        columns = {f"field {name}": [getattr(value, name) for value in values] for name in names}
+        return composites(key_types.class_name(kind), columns)
+    if encoder := key_types.scalar_encoder(kind):
+        shapes, parts = transposed(list(map(encoder, values)))
+        shape = reduce(partial(merge_shapes, place=place), dict.fromkeys(shapes))
+        return arrays.join(_PRESENT, arrays.from_bytes(parts)), shape
+    if type(key_types.built_in(values[0])) is not kind:
+        return encode_values(list(map(key_types.built_in, values)), place)
+    raise key_types.unfit_key(next(value for value in values if Column.typed([value]) is None))
 
 
 class KeyOrder(ABC):
-    """A replacement for the keys' own order, or for their equality when grouping."""
+    """One of Hadoop's comparators: a replacement for the keys' own order and equality."""
 
     @abstractmethod
     def encode(self, keys: Column) -> tuple[pa.Array, Shape]:
@@ -148,20 +170,46 @@ class KeyOrder(ABC):
 
 
 class ByFunction(KeyOrder):
+    """A `sort_key` or a `group_key`."""
+
     def __init__(self, function: Callable[[Any], Any]) -> None:
         self.function = function
 
-    def apply(self, keys: Column) -> list[Any]:
-        return [self.function(key) for key in keys.to_list()]
-
     def encode(self, keys: Column) -> tuple[pa.Array, Shape]:
-        return encode_values(self.apply(keys))
+        function, cursor = self.function, iter(listed := keys.to_list())
+        try:
+            results = [function(key) for key in cursor]
+        except Exception as error:
+            key = listed[-length_hint(cursor) - 1]
+            error.add_note(f"While sorting or grouping the key {reprlib.repr(key)}")
+            raise
+        return encode_values(results)
 
 
-def with_order(batch: Batch, order: KeyOrder | None) -> tuple[Batch, Shape]:
+def with_order(
+    batch: Batch, order: KeyOrder | None, grouping: KeyOrder | None = None
+) -> tuple[Batch, Shape]:
     """Make a batch ready to sort. All batches of a job must have shapes that merge."""
-    kind = key_kind(batch.keys)
-    if order is None and kind != "tuple":
-        return batch, (kind,)
-    encoded, shape = encode(batch.keys) if order is None else order.encode(batch.keys)
-    return Batch(batch.keys, batch.values, encoded), (kind, shape)
+    keys, kind = batch.keys, batch.keys.type.python_type
+    breaks_ties = isinstance(order, ByFunction)
+    shapes: dict[str, Shape] = {"the key": kind.__name__}
+    encoded = group = None
+    if breaks_ties or kind in (tuple, object, NoneType):
+        encoded, shapes["the key"] = encode(keys)
+    if order:
+        ranks, shapes["the sort_key"] = order.encode(keys)
+        encoded = arrays.join(ranks, encoded) if breaks_ties else ranks
+    if grouping:
+        group, shapes["the group_key"] = grouping.encode(keys)
+    return Batch(keys, batch.values, encoded, group), Composite("record", shapes)
+
+
+def widened(batch: Batch) -> Batch:
+    """Make keys that sort by themselves comparable with encoded ones, such as None or an enum."""
+    return batch if batch.order is not None else replace(batch, order=encode(batch.keys)[0])
+
+
+def concat_for_sorting(batches: Sequence[Batch]) -> Batch:
+    if any(batch.order is not None for batch in batches):
+        batches = list(map(widened, batches))
+    return Batch.concat(batches)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from mapreduce.errors import RecordError
 from mapreduce.records import Batch, Column, arrays, writables
 from mapreduce.records.arrays import Numbers
-from mapreduce.shuffle import ordering
+from mapreduce.shuffle import key_types, ordering
 
 _HASH_WINDOW_BYTES = 1 << 18
 _MODULUS = 1 << 32
@@ -50,7 +50,10 @@ def hash_codes(keys: Column) -> Numbers:
     kind = keys.type.python_type
     if kind in (str, bytes):
         return hash_bytes(keys.array)
-    if kind in (tuple, object):
+    if kind is object:
+        values, rows = ordering.distinct_objects(keys)
+        return _hash_objects(list(map(key_types.built_in, values)))[rows]
+    if kind is tuple:
         return hash_bytes(ordering.encode(keys)[0])
     if kind is bool:
         return (1 - keys.numbers).astype(np.int32)
@@ -60,6 +63,18 @@ def hash_codes(keys: Column) -> Numbers:
     if keys.type == writables.FloatWritable:
         return numbers.astype(np.float32).view(np.int32)
     return numbers.view(np.int64).astype(np.int32)
+
+
+def _hash_objects(keys: list[Any]) -> Numbers:
+    """Hash each key as in a column of its own type, so that its neighbours do not matter."""
+    hashes = np.empty(len(keys), np.int32)
+    for rows in ordering.rows_by_form(keys):
+        alike = [keys[row] for row in rows]
+        if (typed := Column.typed(alike)) is None:
+            hashes[rows] = hash_bytes(ordering.encode_values(alike)[0])
+        else:
+            hashes[rows] = hash_codes(typed)
+    return hashes
 
 
 def partitions_of(hashes: Numbers, reducers: int) -> Numbers:
@@ -96,11 +111,8 @@ class HashPartitioner(Partitioner):
 class GroupPartitioner(Partitioner):
     """Keeps each group of a `group_key` on one reducer."""
 
-    def __init__(self, grouping: ordering.KeyOrder) -> None:
-        self._grouping = grouping
-
     def partition(self, batch: Batch, reducers: int) -> Numbers:
-        return partitions_of(hash_bytes(self._grouping.encode(batch.keys)[0]), reducers)
+        return partitions_of(hash_bytes(batch.group), reducers)
 
 
 class FunctionPartitioner(Partitioner):
@@ -111,10 +123,21 @@ class FunctionPartitioner(Partitioner):
 
     def partition(self, batch: Batch, reducers: int) -> Numbers:
         chosen = [self._function(key, value, reducers) for key, value in batch.pairs()]
-        for number in set(chosen):
-            if not isinstance(number, Integral) or not 0 <= number < reducers:
-                (key,) = batch.keys[chosen.index(number) :][:1].to_list()
-                raise RecordError(
-                    f"Illegal partition for {key!r} ({number!r}): expected 0 to {reducers - 1}"
-                )
-        return np.array(chosen, np.int64)
+        if not all(issubclass(kind, Integral) for kind in set(map(type, chosen))):
+            row = next(row for row, item in enumerate(chosen) if not isinstance(item, Integral))
+            raise _illegal(batch, row, chosen[row], reducers)
+        return np.array(chosen)
+
+
+def _illegal(batch: Batch, row: int, number: object, reducers: int) -> RecordError:
+    (key,) = batch.keys[row : row + 1].to_list()
+    return RecordError(f"Illegal partition for {key!r} ({number!r}): expected 0 to {reducers - 1}")
+
+
+def checked_partitions(partitioner: Partitioner, batch: Batch, reducers: int) -> Numbers:
+    numbers = np.asarray(partitioner.partition(batch, reducers))
+    if numbers.shape != (len(batch),):
+        raise RecordError(f"A partitioner gave {numbers.size} numbers for {len(batch)} records")
+    if len(illegal := np.flatnonzero(~((numbers >= 0) & (numbers < reducers)))):
+        raise _illegal(batch, illegal[0], numbers.tolist()[illegal[0]], reducers)
+    return numbers.astype(np.int64, copy=False)

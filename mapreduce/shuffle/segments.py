@@ -11,7 +11,6 @@ from crc32c import crc32c
 from mapreduce.context import Context
 from mapreduce.counters import Counter
 from mapreduce.records import Batch, Column
-from mapreduce.records.batch import BATCH_BYTES
 
 _HEADER = struct.Struct("<QII")  # bytes of data, bytes of types, CRC32C of both
 
@@ -42,20 +41,17 @@ class SegmentWriter:
     def write(self, batches: Iterable[Batch]) -> Segment:
         start = self._file.tell()
         for batch in batches:
-            self._write_frames(batch)
+            for piece in batch.bounded():  # a merge holds a frame of every run
+                self._write_frame(piece)
             self._context.count(Counter.SPILLED_RECORDS, len(batch))
         return Segment(self.uri, start, self._file.tell())
 
     def close(self) -> None:
         self._file.close()
 
-    def _write_frames(self, batch: Batch) -> None:
-        # A merge holds a frame of every run, so none may be large.
-        if len(batch) > 1 and batch.nbytes > 2 * BATCH_BYTES:
-            self._write_frames(batch[: len(batch) // 2])
-            self._write_frames(batch[len(batch) // 2 :])
-            return
-        columns = {"keys": batch.keys.array, "values": batch.values.array, "order": batch.order}
+    def _write_frame(self, batch: Batch) -> None:
+        columns = {"keys": batch.keys.array, "values": batch.values.array}
+        columns |= {"order": batch.order, "group": batch.group}
         present = {name: array for name, array in columns.items() if array is not None}
         table = pa.RecordBatch.from_arrays(list(present.values()), list(present))
         data = table.serialize()
@@ -90,5 +86,7 @@ def _read_frame(file: IO[bytes], segment: Segment) -> Batch:
     if not types or crc32c(data, crc32c(types)) != checksum:
         raise LostSegmentError(segment, Counter.IO_ERROR, "checksum error")
     key_type, value_type, schema = pickle.loads(types)
-    keys, values, *order = pa.ipc.read_record_batch(pa.py_buffer(data), schema).columns
-    return Batch(Column(key_type, keys), Column(value_type, values), *order)
+    table = pa.ipc.read_record_batch(pa.py_buffer(data), schema)
+    columns = dict(zip(schema.names, table.columns, strict=True))
+    keys, values = Column(key_type, columns.pop("keys")), Column(value_type, columns.pop("values"))
+    return Batch(keys, values, **columns)

@@ -1,20 +1,18 @@
 """Mappers that take a record at a time, or a batch at a time."""
 
+import inspect
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from operator import length_hint
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from mapreduce.context import Context
-from mapreduce.errors import RecordError
-from mapreduce.records import Batch, Column
+from mapreduce.records import Batch
 from mapreduce.records.batch import Emit, Pair
 from mapreduce.stages.base import MapStage
-from mapreduce.stages.user_code import Pairs, UserCode, noting
+from mapreduce.stages.batch_results import as_batches
+from mapreduce.stages.user_code import Pairs, UserCode, WatchedInput, noting
 
 MapRunner = Callable[[Iterator[Pair], Callable[[Any, Any], Iterable[Pair]], Context], Pairs]
 """`runner(records, map, context)` decides when and how `map(key, value)` is called."""
@@ -24,13 +22,13 @@ class _Input:
     """Hands out records as Python objects, and knows which one was handed out last."""
 
     def __init__(self, batches: Iterator[Batch], context: Context) -> None:
-        self._batches, self._context = batches, context
+        self.batches, self._context = WatchedInput(batches), context
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._cursor = iter(self._keys)
 
     def __iter__(self) -> Iterator[tuple[Iterator[Any], list[Any]]]:
-        for batch in self._batches:
+        while (batch := self.batches.next()) is not None:
             self._keys, self._values = batch.keys.to_list(), batch.values.to_list()
             self._cursor = iter(self._keys)
             self._context.cursors = (self._cursor,)
@@ -61,46 +59,28 @@ class RecordMapper(MapStage):
         ):
             if self._runner:
                 records = chain.from_iterable(zip(*columns, strict=True) for columns in source)
-                results = self._runner(records, lambda *pair: mapper(*pair) or (), context)
-                collector.collect(results or ())
+                collector.collect(self._runner(records, _guarded(mapper), context) or ())
+                source.batches.check()
                 return
             for keys, values in source:
-                collector.collect(chain.from_iterable(filter(None, map(mapper, keys, values))))
-                if length_hint(keys):
-                    raise RuntimeError("The mapper raised StopIteration")
+                collector.collect(chain.from_iterable(filter(None, _calls(mapper, keys, values))))
 
 
-def _as_column(side: Any) -> Column | None:
-    """Return None for a single value."""
-    if isinstance(side, (pa.Array, pa.ChunkedArray)):
-        return Column.from_arrow(side)
-    if isinstance(side, list):
-        return Column.of(side)
-    if isinstance(side, np.ndarray) and side.dtype.kind not in "iufb":
-        return Column.of(side.tolist())
-    if np.ndim(side) == 1 and not isinstance(side, tuple):
-        return Column.from_arrow(pa.array(side))
-    return None
+def _calls(mapper: Callable[[Any, Any], Pairs], keys: Iterator[Any], values: list[Any]) -> Any:
+    """`map` is faster, but would take a plain function's StopIteration for the end of the batch."""
+    if inspect.isgeneratorfunction(mapper):
+        return map(mapper, keys, values)
+    return (mapper(key, value) for key, value in zip(keys, values, strict=True))
 
 
-def _as_batch(result: Any) -> Batch:
-    if not isinstance(result, tuple) or len(result) != 2:
-        raise RecordError(f"A batch mapper gives (keys, values); got {reprlib.repr(result)}")
-    columns = [_as_column(side) for side in result]
-    sizes = [len(column) for column in columns if column is not None] or [1]
-    if sizes[0] != sizes[-1]:
-        raise RecordError(f"A batch mapper gave {sizes[0]} keys but {sizes[1]} values")
+def _guarded(mapper: Callable[[Any, Any], Pairs]) -> Callable[[Any, Any], Iterable[Pair]]:
+    def call(key: Any, value: Any) -> Iterable[Pair]:
+        try:
+            return mapper(key, value) or ()
+        except StopIteration as error:  # a runner's `starmap` would end quietly
+            raise RuntimeError("The mapper raised StopIteration") from error
 
-    def repeated(value: Any) -> Column:
-        value = value.as_py() if isinstance(value, pa.Scalar) else value
-        value = value.item() if isinstance(value, np.generic) else value
-        return Column.of([value])[np.zeros(sizes[0], np.int32)]
-
-    keys, values = (
-        repeated(side) if column is None else column
-        for side, column in zip(result, columns, strict=True)
-    )
-    return Batch(keys, values)
+    return call
 
 
 class BatchMapper(MapStage):
@@ -112,7 +92,8 @@ class BatchMapper(MapStage):
     def run(self, batches: Iterator[Batch], emit: Emit, context: Context) -> None:
         def take(results: Any) -> None:
             for result in results if isinstance(results, Iterator) else [results]:
-                emit(_as_batch(result))
+                for batch in as_batches(result):
+                    emit(batch)
 
         with context.collecting(emit), self._code.started(context, take) as mapper:
             for batch in batches:

@@ -11,7 +11,7 @@ from mapreduce.errors import RecordError
 from mapreduce.records.batch import Emit
 from mapreduce.shuffle.grouping import Groups
 from mapreduce.stages.base import ReduceStage
-from mapreduce.stages.user_code import Pairs, UserCode, noting
+from mapreduce.stages.user_code import Pairs, UserCode, WatchedInput, noting
 
 _NO_KEY: Any = object()
 
@@ -30,7 +30,7 @@ class _Input:
     """Hands out each key with an iterator that reads its values as they are needed."""
 
     def __init__(self, batches: Iterator[Groups], context: Context) -> None:
-        self._batches, self._context = batches, context
+        self._batches, self._context = WatchedInput(batches), context
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._starts: list[int] = []
@@ -50,10 +50,11 @@ class _Input:
             yield reducer(self.key, chain.from_iterable(chain(pieces, _refusing(skipped))))
             if sum(map(length_hint, pieces)):  # the reducer has left some
                 skipped.append(self.key)
+            self._batches.check()
         self.key = _NO_KEY
 
     def _advance(self) -> bool:
-        if (groups := next(self._batches, None)) is None:
+        if (groups := self._batches.next()) is None:
             self._keys = []
             return False
         self._keys, self._values = groups.first_keys().to_list(), groups.values.to_list()

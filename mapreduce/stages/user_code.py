@@ -4,13 +4,14 @@ import copy
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from mapreduce.context import Context
 from mapreduce.errors import JobError
 from mapreduce.records.batch import Pair
 
 Pairs = Iterable[Pair] | None
+T = TypeVar("T")
 
 
 class _Lifecycle:
@@ -98,3 +99,23 @@ def noting(place: Callable[[], str]) -> Iterator[None]:
         if not any(note.startswith("While ") for note in getattr(error, "__notes__", ())):
             error.add_note(f"While {place()}")
         raise
+
+
+class WatchedInput(Generic[T]):
+    """Batches that user code pulls. If it catches an error of theirs, the task still fails."""
+
+    def __init__(self, batches: Iterator[T]) -> None:
+        self._batches = batches
+        self._failure: Exception | None = None
+
+    def next(self) -> T | None:
+        self.check()
+        try:
+            return next(self._batches, None)
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure

@@ -84,9 +84,9 @@ def test_secondary_sort(run, partitioner):
     assert sorted(run(job).lines) == ["(1901, 12)\t[12, 3, -7]", "(1902, 12)\t[12, 3, -7]"]
 
 
-def test_keys_that_sort_as_equal_are_one_group(run):
+def test_keys_that_sort_as_equal_stay_apart(run):
     job = Job(mapper=emitting(("b", 1), ("A", 2), ("B", 3)), sort_key=str.lower, reducer=show)
-    assert run(job).lines == ["'A'\t[2]", "'b'\t[1, 3]"]
+    assert run(job).lines == ["'A'\t[2]", "'B'\t[3]", "'b'\t[1]"]
 
 
 def test_map_runner_decides_which_records_are_mapped(run):
@@ -162,10 +162,10 @@ def test_a_pair_is_captured_when_it_is_emitted(run):
     ]
 
 
-def test_zeros_are_two_keys_and_nan_is_one(run):
+def test_zeros_are_one_key_and_so_are_nans(run):
     nan = float("nan")
     job = Job(mapper=emitting((nan, 1), (0.0, 2), (-nan, 3), (-0.0, 4), (-1.0, 5)), reducer=show)
-    assert run(job).lines == ["-1.0\t[5]", "-0.0\t[4]", "0.0\t[2]", "nan\t[1, 3]"]
+    assert run(job).lines == ["-1.0\t[5]", "0.0\t[2, 4]", "nan\t[1, 3]"]
 
 
 def test_bytes_that_are_not_utf8_pass_through_user_code(run):

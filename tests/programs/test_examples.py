@@ -55,7 +55,7 @@ def test_sums_run_on_through_any_number_of_batches(chunks):
     sides = [zip(*(next(rows) for _ in chunk), strict=True) for chunk in chunks]
     results = []
     batches = (Batch(*map(Column.of, side)) for side in sides)
-    SumReducer().run(group_sorted(batches, None), results.append, None)
+    SumReducer().run(group_sorted(batches), results.append, None)
     keys = sorted(dict(pairs))
     expected = [(key, sum(value for other, value in pairs if other == key)) for key in keys]
     assert [pair for batch in results for pair in batch.pairs()] == expected

@@ -1,0 +1,87 @@
+"""A reduce task's side of the shuffle: merge the maps' runs, and bring each group together."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mapreduce.context import Context
+from mapreduce.records import Batch, arrays
+from mapreduce.shuffle.grouping import Groups, group_sorted, sorted_batches, with_group_starts
+from mapreduce.shuffle.map_output import Shuffle
+from mapreduce.shuffle.merging import merge, merge_segments, narrowed
+from mapreduce.shuffle.ordering import ByFunction
+from mapreduce.shuffle.segments import Segment, SegmentWriter, read_segment
+
+
+def reduce_input(
+    segments: Sequence[Segment], shuffle: Shuffle, context: Context
+) -> Iterator[Groups]:
+    """A comparator groups neighbours, as in Hadoop. A `group_key` groups keys wherever they are.
+
+    Which keys are neighbours depends on the number of reducers.
+    """
+    segments = narrowed(segments, shuffle.merge_factor, context)
+    gathers = isinstance(shuffle.grouping, ByFunction) and _may_be_scattered(segments, context)
+    batches = merge_segments(segments, context)
+    if gathers:
+        by_group = _sorted(_ordered_by_group(batches), "groups", shuffle, context)
+        batches = _sorted(_ordered_by_first_record(by_group), "firsts", shuffle, context)
+    return group_sorted(batches)
+
+
+def _may_be_scattered(segments: Sequence[Segment], context: Context) -> bool:
+    """Groups are surely whole if they only ascend or only descend, as in most secondary sorts."""
+    directions, last = set(), None
+    for batch in merge([read_segment(segment, context) for segment in segments]):
+        assert batch.group is not None
+        groups = batch.group if last is None else pa.concat_arrays([last, batch.group])
+        for compare in pc.less, pc.greater:
+            if compare(groups[:-1], groups[1:]).true_count:
+                directions.add(compare)
+        if len(directions) > 1:
+            return True
+        last = groups[-1:]
+    return False
+
+
+def _ordered_by_group(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The order ends in each record's number, as eight bytes."""
+    first = 0
+    for batch in batches:
+        numbers = np.arange(first, first + len(batch)).astype(">i8")
+        suffixes = arrays.from_offsets(np.arange(len(batch) + 1) * 8, numbers.view(np.uint8))
+        yield replace(batch, order=arrays.join(batch.group, suffixes))
+        first += len(batch)
+
+
+def _ordered_by_first_record(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Order each record by the number of the first one in its group."""
+    carried = 0
+    for batch, starts in with_group_starts(batches):
+        offsets, data = arrays.offsets_and_data(batch.order)
+        suffixes = arrays.from_spans(data, offsets[starts + 1] - 8, offsets[starts + 1])
+        firsts = np.append(carried, arrays.offsets_and_data(suffixes)[1].view(">i8"))
+        sizes = np.diff(starts, prepend=0, append=len(batch))
+        yield replace(batch, order=arrays.from_numbers(np.repeat(firsts, sizes)))
+        carried = firsts[-1]
+
+
+def _sorted(
+    batches: Iterable[Batch], name: str, shuffle: Shuffle, context: Context
+) -> Iterator[Batch]:
+    """Sort stably, through scratch space."""
+    writer, runs = SegmentWriter(name, context), []
+    held, size = list[Batch](), 0
+    for batch in batches:
+        held.append(batch)
+        size += batch.nbytes
+        if size >= shuffle.buffer_bytes // 2:
+            runs.append(writer.write(sorted_batches(Batch.concat(held))))
+            held, size = [], 0
+    if held:
+        runs.append(writer.write(sorted_batches(Batch.concat(held))))
+    writer.close()
+    return merge_segments(narrowed(runs, shuffle.merge_factor, context, name), context)

@@ -1,0 +1,260 @@
+"""Between user functions, records are kept exactly, in bounded batches, and are never dropped."""
+
+import contextlib
+from itertools import starmap
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mapreduce import (
+    Column,
+    FloatWritable,
+    InputFormat,
+    InputSplit,
+    IntWritable,
+    Job,
+    JobError,
+    LongWritable,
+    Partitioner,
+    RecordError,
+    RecordReader,
+)
+from mapreduce.records import Collector
+from mapreduce.records.batch import BATCH_BYTES
+from mapreduce.stages.batch_results import as_batches
+from mapreduce.stages.reducers import GroupReducer
+
+
+def values_of(side):
+    return [value for batch in as_batches(("key", side)) for value in batch.values.to_list()]
+
+
+SIDES = {
+    "ints and floats": ([1, 2.5, True], [1, 2.5, True]),
+    "NumPy's scalars": ([np.int8(1), (np.float32(0.5),)], [1, (0.5,)]),
+    "big integers": (range(2**64, 2**64 + 2), [2**64, 2**64 + 1]),
+    "uint64": (np.array([2**64 - 1], "u8"), [2**64 - 1]),
+    "big-endian": (np.array([1], ">i4"), [1]),
+    "float32": (np.array([0.1], "f4"), [0.10000000149011612]),
+    "masked": (np.ma.array([1, 2], mask=[0, 1]), [1, None]),
+    "nanoseconds": (np.array([1], "M8[ns]"), [np.datetime64(1, "ns")]),
+    "structured": (np.array([(1, 2)], "i4,m8[ns]"), [(1, np.timedelta64(2, "ns"))]),
+    "a matrix": (np.array([[1, 2], [3, 4]]), [np.array([1, 2]), np.array([3, 4])]),
+    "no dimensions": (np.array(7), [7]),
+    "a bytearray": (bytearray(b"ab"), [bytearray(b"ab")]),
+    "pandas objects": (pd.Series([1, 2.5], dtype=object), [1, 2.5]),
+    "pandas NaN": (pd.Series([np.nan]), [float("nan")]),
+    "pandas nulls": (pd.Series([2**60 + 1, None], dtype="Int64"), [2**60 + 1, None]),
+    "a lone surrogate": (["\ud800"], ["\ud800"]),
+}
+
+
+@pytest.mark.parametrize(("side", "expected"), SIDES.values(), ids=SIDES)
+def test_a_batch_mappers_values_are_kept_exactly(side, expected):
+    assert repr(values_of(side)) == repr(expected)
+
+
+def test_a_time_that_python_cannot_hold_is_refused():
+    with pytest.raises(RecordError, match="values cannot be kept exactly"):
+        values_of(pa.array([1], pa.time64("ns")))
+
+
+VIEWS = {
+    "numpy": lambda buffer: buffer,
+    "arrow": pa.array,
+    "chunked": lambda buffer: pa.chunked_array([buffer]),
+    "struct": lambda buffer: pa.StructArray.from_arrays([pa.array(buffer)], ["n"]),
+    "dictionary": lambda buffer: pa.DictionaryArray.from_arrays([0], pa.array(buffer)),
+    "pandas": lambda buffer: pd.Series(buffer, copy=False),
+    "binary": lambda buffer: pa.Array.from_buffers(
+        pa.binary(), 1, [None, pa.py_buffer(np.array([0, 8], "i4")), pa.py_buffer(buffer)]
+    ),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+def test_a_batch_mapper_may_refill_its_buffer(view):
+    buffer = np.ones(1, np.int64)
+    (batch,) = as_batches((view(buffer), view(buffer)))
+    before = list(batch.pairs())
+    buffer[:] = 2
+    assert list(batch.pairs()) == before
+
+
+def test_a_column_does_not_share_numpys_memory():
+    column = Column.of_numbers(buffer := np.ones(1, np.int64))
+    buffer[:] = 2
+    assert column.to_list() == [1]
+
+
+UNFIT = {
+    "too many digits": (16_777_217.0, FloatWritable, "value 16777217.0 does not fit in Float"),
+    "too large": (1e300, FloatWritable, r"value 1e\+300 does not fit in FloatWritable"),
+    "too small": (1e-60, FloatWritable, "value 1e-60 does not fit in FloatWritable"),
+    "beyond 64 bits": (2**63, LongWritable, f"value {2**63} does not fit in LongWritable"),
+    "a bool": (True, IntWritable, "in a value: expected IntWritable, received bool"),
+}
+
+
+@pytest.mark.parametrize(("value", "writable", "message"), UNFIT.values(), ids=UNFIT)
+def test_a_declared_type_that_cannot_hold_a_value_fails(run, value, writable, message):
+    with pytest.raises(JobError, match=message):
+        run(Job(mapper=lambda at, line: [(1, value)], output_types=(None, writable)))
+
+
+@given(st.floats(width=32))
+def test_a_float_writable_takes_any_float32_and_its_shortest_digits(number):
+    column = Column.of([number, float(str(np.float32(number)))]).converted(FloatWritable)
+    assert repr(column.to_list()) == repr([number, number])
+
+
+def test_a_declared_type_takes_values_that_once_had_other_neighbours():
+    assert Column.of([1, "a"])[:1].converted(IntWritable).to_list() == [1]
+
+
+LARGE = 200_000
+RECORDS = {
+    "value": lambda size: (1, "x" * size),
+    "key": lambda size: (b"x" * size, 1),
+    "field": lambda size: (1, (1, "x" * size)),
+    "object": lambda size: (["x" * size], None),
+}
+
+
+@settings(max_examples=20)
+@given(
+    st.sampled_from(list(RECORDS.values())),
+    st.lists(st.sampled_from([[1] * 1500, [LARGE] * 30]), min_size=2, max_size=3),
+    st.booleans(),
+)
+def test_batches_are_bounded_whatever_came_before(record, stretches, written):
+    pairs, batches = [record(size) for sizes in stretches for size in sizes], []
+    collector = Collector(batches.append)
+    list(starmap(collector.write, pairs)) if written else collector.collect(pairs)
+    collector.flush()
+
+    assert max(batch.nbytes for batch in batches) < 2 * BATCH_BYTES
+    assert [pair for batch in batches for pair in batch.pairs()] == pairs
+
+
+def test_one_large_value_for_all_rows_is_repeated_a_few_at_a_time():
+    sizes = [(len(batch), batch.nbytes) for batch in as_batches((np.arange(99), "x" * LARGE))]
+    assert sum(rows for rows, _ in sizes) == 99
+    assert max(size for _, size in sizes) <= 2 * BATCH_BYTES
+
+
+@pytest.mark.parametrize("partitioner", [None, lambda key, value, parts: key % parts])
+def test_a_combiner_that_gives_more_than_a_buffer_spills_as_it_goes(run, partitioner):
+    spilled = []
+
+    def inflate(key, values, context):
+        for value in values:
+            spilled.append(context.counters["Spilled Records"])
+            yield key, value.ljust(LARGE)
+
+    job = Job(
+        mapper=lambda at, line: [(number % 4, str(number)) for number in range(80)],
+        combiner=inflate,
+        reducer=lambda key, values: [(key, list(map(int, values)))],
+        partitioner=partitioner,
+        reducers=2,
+    )
+    result = run(job, settings={"io.sort.mb": 1})
+
+    assert sorted(result.lines) == [f"{key}\t{list(range(key, 80, 4))}" for key in range(4)]
+    assert max(emitted - done for emitted, done in enumerate(spilled)) * LARGE < 3 * BATCH_BYTES
+
+
+def stop_at_last(key, *_):
+    if key == 2:
+        raise StopIteration
+    return 0
+
+
+def stopping(key, value):
+    return [(key, stop_at_last(key))]
+
+
+class Stopping(InputFormat, RecordReader):
+    def splits(self, conf):
+        return [InputSplit()]
+
+    def record_reader(self, split, context):
+        return self
+
+    def records(self):
+        for key in range(3):
+            yield key, stop_at_last(key)
+
+
+STOPPING = {
+    "mapper": {"mapper": stopping},
+    "runner": {
+        "mapper": stopping,
+        "map_runner": lambda records, mapper, context: (
+            pair for pairs in starmap(mapper, records) for pair in pairs
+        ),
+    },
+    "batch mapper": {"batch_mapper": lambda keys, values: stop_at_last(2)},
+    "combiner": {"combiner": stopping},
+    "reducer": {"reducer": stopping},
+    "partitioner": {"partitioner": stop_at_last, "reducers": 2},
+    "sort_key": {"sort_key": stop_at_last},
+    "group_key": {"group_key": stop_at_last},
+    "reader": {"input_format": Stopping},
+}
+
+
+@pytest.mark.parametrize("options", STOPPING.values(), ids=STOPPING)
+def test_stop_iteration_on_the_last_record_fails_the_job(run, options):
+    with pytest.raises(JobError, match="StopIteration"):
+        run(Job(**options), "a\nb\n")
+
+
+def test_a_mapper_cannot_swallow_the_loss_of_a_batch(run):
+    def tolerant(offset, line, context):
+        for key in [0.5, *range(100)]:
+            with contextlib.suppress(ValueError):
+                context.write(key, 1)
+
+    with pytest.raises(JobError, match="float and int"):
+        run(Job(mapper=tolerant))
+
+
+def test_a_runner_cannot_swallow_the_failure_of_its_reader(run):
+    def tolerant(records, mapper, context):
+        with contextlib.suppress(RuntimeError):
+            yield from records
+
+    with pytest.raises(JobError, match="StopIteration"):
+        run(Job(input_format=Stopping, map_runner=tolerant))
+
+
+def test_a_reducer_cannot_swallow_the_failure_of_its_input(run):
+    class Interrupted(GroupReducer):
+        def run(self, batches, emit, context):
+            def failing():
+                yield next(batches)
+                raise OSError("the disk is gone")
+
+            super().run(failing(), emit, context)
+
+    def tolerant(key, values):
+        with contextlib.suppress(OSError):
+            yield key, len(list(values))
+
+    with pytest.raises(JobError, match="the disk is gone"):
+        run(Job(reducer=Interrupted(tolerant)))
+
+
+def test_a_batch_partitioner_is_checked_too(run):
+    class TooHigh(Partitioner):
+        def partition(self, batch, reducers):
+            return np.full(len(batch), reducers)
+
+    with pytest.raises(JobError, match=r"Illegal partition for 0 \(2\)"):
+        run(Job(partitioner=TooHigh, reducers=2))
