@@ -46,7 +46,7 @@ def run_job(plan: Plan, client: Any = None) -> Counters:
     job_id = conf["mapreduce.job.id"] = f"job_{time.time_ns() // 10**6}_{serial:04}"
     committer = _check_output(plan)
     files = side_files(conf)
-    splits = sorted(plan.input_format.splits(conf), key=lambda split: -split.length)
+    splits = plan.input_format.splits(conf)
     job_log.info("mapreduce.JobSubmitter", f"number of splits:{len(splits)}")
     conf["mapreduce.job.maps"] = len(splits)
     with ExitStack() as stack:

@@ -31,6 +31,10 @@ _LOCALITY_COUNTERS = {
 class Supervisor:
     def __init__(self, plan: Plan, splits: Sequence[InputSplit]) -> None:
         conf = self._conf = plan.conf
+        # As in Hadoop, the longest split is map 0. Reducers read the maps in the input's order.
+        longest_first = sorted(range(len(splits)), key=lambda place: -splits[place].length)
+        self._maps_in_input_order = np.argsort(longest_first).tolist()
+        splits = [splits[place] for place in longest_first]
         self._job_id, self._splits = conf["mapreduce.job.id"], splits
         self._timeout_s = conf.get_seconds("mapreduce.task.timeout", unit="ms")
         maps = [
@@ -123,7 +127,8 @@ class Supervisor:
         self._executor.launch(attempt.slot, Assignment(attempt.id, task.kind, task.index, given))
 
     def _reduce_input(self, partition: int) -> ReduceInput:
-        results = (self._results[task] for task in self._scheduler.tasks("map"))
+        maps = list(self._scheduler.tasks("map"))
+        results = (self._results[maps[index]] for index in self._maps_in_input_order)
         outputs = [result.map_output for result in results if result.map_output]
         return ReduceInput(
             [segment for output in outputs for segment in output.segments(partition)],
