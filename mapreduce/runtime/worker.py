@@ -18,6 +18,8 @@ from mapreduce.runtime.executors.worker_process import WorkerSetup
 from mapreduce.runtime.tasks import Assignment, Plan, Task
 from minidoop.allocator import keep_freed_memory
 
+_LARGE_JOB_BYTES = 1 << 20
+
 
 @contextmanager
 def _own_directory(side_files: str | None, attempt_id: str) -> Iterator[None]:
@@ -75,6 +77,8 @@ class _Worker:
                 ):
                     event = self._run(setup, attempt_id, assignment)
                 self._connection.send(event)
+            if len(setup.plan) > _LARGE_JOB_BYTES:
+                gc.collect()  # modules refer to themselves, so their copies would pile up
 
     def _run(self, setup: WorkerSetup, attempt_id: str, packed: bytes) -> Event:
         try:

@@ -120,6 +120,28 @@ def test_an_unreachable_scheduler_is_an_error(tmp_path):
             LocalRunner(tmp_path, settings)(Job(), "a", {"mapreduce.dask.scheduler": address})
 
 
+def test_a_job_hears_its_tasks_while_another_uses_its_client(dask_cluster, tmp_path):
+    (tmp_path / "in").write_text("a\n")
+    conf = {"fs.defaultFS": "file:///", "minidoop.home": tmp_path / "home"}
+
+    def waiting(offset, line, context):
+        (tmp_path / "started").touch()
+        wait_for((tmp_path / "short").exists)
+        wait_for(lambda: context.set_status("still here") or (tmp_path / "heard").exists())
+
+    def is_heard():
+        return any("still here" in p.read_text() for p in tmp_path.glob("home/history/*/job.json"))
+
+    with Client(dask_cluster.address) as client, ThreadPoolExecutor() as pool:
+        job = Job(mapper=waiting, reducers=0, conf=conf)
+        long = pool.submit(job.run, tmp_path / "in", tmp_path / "long", client=client)
+        wait_for((tmp_path / "started").exists)
+        Job(reducers=0, conf=conf).run(tmp_path / "in", tmp_path / "short", client=client)
+        wait_for(is_heard)
+        (tmp_path / "heard").touch()
+        assert long.result()["Launched map tasks"] == 1
+
+
 def test_dask_beyond_loopback_needs_tls():
     from mapreduce.runtime.executors.dask import refuse_plain_network
     from minidoop.config import Configuration, SettingError
