@@ -106,6 +106,11 @@ class Job:
         for setting, paths in (FILES, self.files), (ARCHIVES, self.archives):
             if paths:
                 conf[setting] = ",".join([*conf.get_list(setting), *map(_local_by_default, paths)])
+        for name in conf.restore_final():
+            message = f"an attempt to override final parameter: {name};  Ignoring."
+            job_log.info("conf.Configuration", message, "WARN")
+        if path_filter := conf.get("mapreduce.input.pathFilter.class"):
+            raise JobError(f"The path filter {path_filter} cannot run; choose the inputs by a glob")
         reading = _chosen(self.input_format, InputFormat, conf, "inputformat")
         writing = _chosen(self.output_format, OutputFormat, conf, "outputformat")
         reading = reading or TextInputFormat()

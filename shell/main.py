@@ -85,6 +85,9 @@ def run(program: str, args: list[str]) -> int:
     # Hadoop's launchers take these before the subcommand.
     while len(args) > 1 and args[0] in ("--config", "--loglevel"):
         if args[0] == "--config":
+            if not os.path.isdir(args[1]):
+                print(f'ERROR: Cannot find configuration directory "{args[1]}"', file=sys.stderr)
+                return 1
             os.environ["HADOOP_CONF_DIR"] = os.path.abspath(args[1])
         args = args[2:]
     name = args[0] if args else ""

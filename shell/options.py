@@ -4,7 +4,7 @@ import os
 
 from minidoop.config import SettingError, command_line_settings
 from minidoop.config.defaults import NEW_NAMES
-from minidoop.config.sources import read_site_file
+from minidoop.config.sources import read_conf_files
 from minidoop.fs.paths import split_uri
 
 GENERIC_USAGE = """\
@@ -26,7 +26,7 @@ def apply_generic_options(args: list[str]) -> list[str]:
 
     Whatever their order, -D wins over -fs, and -fs over -conf.
     """
-    from_files: dict[str, str] = {}
+    files: list[str] = []
     from_options: dict[str, str] = {}
     defined: dict[str, str] = {}
     position = 0
@@ -47,16 +47,16 @@ def apply_generic_options(args: list[str]) -> list[str]:
             key, equals, setting = value.partition("=")
             if not equals or not key.strip():
                 raise SettingError(f"Bad option -D {value}: expected -D property=value")
-            defined[key.strip()] = setting
+            defined[NEW_NAMES.get(key.strip(), key.strip())] = setting
         elif name == "conf":
-            from_files.update(read_site_file(value))
+            files.append(value)
         elif name == "fs":
             from_options["fs.defaultFS"] = value
         elif key := _SHIPPED.get(name, ""):
             uris = [_shipped_uri(item) for item in value.split(",") if item]
             from_options[key] = ",".join(filter(None, [from_options.get(key), *uris]))
-    for layer in (from_files, from_options, defined):
-        command_line_settings.update({NEW_NAMES.get(key, key): layer[key] for key in layer})
+    for layer in (read_conf_files(files), from_options, defined):
+        command_line_settings.update(layer)
     return args[position:]
 
 

@@ -6,6 +6,7 @@ from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.client.namenode import NamenodeClient
 from minidoop.config import Configuration
 from minidoop.fs.paths import split_uri
+from minidoop.fs.schemes import default_uri
 from minidoop.protocol.errors import invalid
 
 
@@ -29,7 +30,8 @@ def connect(
     conf = Configuration.load(settings)
     if token:
         conf["minidoop.token"] = token
-    scheme, authority, _ = split_uri(uri or "hdfs:///")
+    scheme, authority, _ = split_uri(uri) if uri else default_uri(conf)
     if scheme not in ("hdfs", "minidoop", "http"):
-        raise invalid(f"Cannot connect to {uri}: expected hdfs://host:port")
+        named = uri or f"{conf['fs.defaultFS']}, which is fs.defaultFS"
+        raise invalid(f"Cannot connect to {named}: expected hdfs://host:port")
     return file_system(scheme, authority, conf, user=user)

@@ -16,7 +16,7 @@ from urllib.parse import quote
 from minidoop.cluster.home import Home, own_user
 from minidoop.cluster.presence import presence
 from minidoop.config import Configuration
-from minidoop.fs.paths import split_uri
+from minidoop.fs.schemes import default_uri
 from minidoop.processes import own_process
 from minidoop.protocol import tls
 from minidoop.protocol.errors import decode_error
@@ -51,7 +51,7 @@ class NamenodeClient:
         self.token_digest = ""
         """Set by a datanode that works for a token's holder, whose access ends with that token."""
 
-        default = split_uri(conf["fs.defaultFS"].strip())
+        default = default_uri(conf)
         usual = default.authority if default.scheme in ("hdfs", "minidoop") else ""
         usual = usual or LOCAL_AUTHORITY
         self.authority = authority or usual

@@ -87,6 +87,7 @@ class Cluster:
             changes = dict(Configuration(settings))
             self.conf.update(saved | dict(self.conf) | changes)
             self._check_settings()
+            self.home = Home(self.conf)  # the settings may name other directories
             self._check_here([self.namenode(), *self.datanodes()])
             if names is None:
                 count = self.conf.get_int("minidoop.datanodes")
@@ -147,6 +148,8 @@ class Cluster:
         self.conf.get_int("dfs.replication", minimum=1)
         self.conf.get_size("dfs.blocksize", minimum=1)
         self.conf.get_umask()
+        if os.path.abspath(self.conf["minidoop.home"]) != self.home.path:
+            raise SettingError("minidoop.home cannot be saved in a home; set MINIDOOP_HOME instead")
         self.conf.check_known(storage_defaults.DEFAULTS)
 
     def _rack_of(self, name: str) -> str:

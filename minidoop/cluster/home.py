@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -38,8 +39,17 @@ class Home:
 
     def configured(self, name: str) -> str | None:
         """Return the first directory that a setting lists."""
-        listed = self._conf.get_list(name)
-        return os.path.abspath(split_uri(listed[0]).path) if listed else None
+        if not (listed := self._conf.get_list(name)):
+            return None
+        scheme, authority, path = split_uri(re.sub(r"^\[\w+\]\s*", "", listed[0]))  # as in [SSD]
+        # Any of these would lead to a new, empty cluster, in a place that the user did not mean.
+        is_local = scheme in ("", "file") and authority in ("", "localhost")
+        if not (is_local and os.path.isabs(path)) or "${" in path:
+            raise SettingError(
+                f"Bad value '{listed[0]}' for {name}: expected an absolute path, such as "
+                "/data/dfs or file:///data/dfs"
+            )
+        return os.path.normpath(path)
 
     def directory_of(self, name: str) -> str:
         if name == NAMENODE:

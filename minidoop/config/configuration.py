@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from importlib import import_module
 from typing import Self, TypeVar
 
 from minidoop.config import sources
 from minidoop.config.defaults import DEFAULTS, NEW_NAMES
-from minidoop.config.sources import SettingError as SettingError
+from minidoop.config.errors import SettingError
 
 T = TypeVar("T")
 
@@ -15,10 +16,22 @@ T = TypeVar("T")
 # every configuration that it loads.
 command_line_settings: dict[str, str] = {}
 
+# A job's tasks have its `minidoop.autostart` here, so that what they run cannot undo a stop.
+AUTOSTART_VARIABLE = "minidoop_autostart"
+
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _REFERENCE = r"\$\{([^}$ ]+)\}"
 _QUANTITY = r"(?i)\s*-?\d+(\.\d+)? *([num]?s|[dfhkmgtpe])?\s*"
 _MAX_REFERENCE_DEPTH = 20
+# Hadoop finds a job's paths and splits before final properties take hold.
+_USED_AT_SUBMISSION = ("fs.defaultFS", "mapreduce.input.fileinputformat.")
+_JAVA_PROPERTIES: dict[str, Callable[[], str]] = {
+    "user.name": lambda: import_module("getpass").getuser(),
+    "user.home": lambda: os.path.expanduser("~"),
+    "user.dir": os.getcwd,
+    "java.io.tmpdir": lambda: "/tmp",
+    "file.separator": lambda: "/",
+}
 
 
 def parse_size(text: str) -> int:
@@ -34,6 +47,20 @@ def parse_seconds(text: str, unit: str = "s") -> float:
     return float(match[1]) * _SECONDS[match[2] or unit]
 
 
+def _parse_umask(text: str) -> int:
+    if not re.fullmatch("0?[0-7]{1,3}", text):
+        raise ValueError(text)
+    return int(text, 8)
+
+
+def _from_environment(reference: str) -> str | None:
+    """Look up `NAME`, `NAME-default` or `NAME:-default`, as a shell does."""
+    name, dash, default = reference.partition("-")
+    if dash and name.endswith(":"):
+        return os.environ.get(name[:-1]) or default
+    return os.environ.get(name, default if dash else None)
+
+
 def _parse_bool(text: str) -> bool:
     return bool(("false", "true").index(text.lower()))
 
@@ -46,30 +73,49 @@ class Configuration(MutableMapping[str, str]):
 
     def __init__(self, settings: Mapping[str, object] | None = None) -> None:
         self._values: dict[str, str] = {}
+        self._final: dict[str, str | None] = {}
         for name, value in (settings or {}).items():
             self[name] = value
 
     @classmethod
     def load(cls, overrides: Mapping[str, object] | None = None) -> Self:
         """Layer the local cluster's settings, $HADOOP_CONF_DIR, the command line, `overrides`."""
-        home = str((overrides or {}).get("minidoop.home") or sources.cluster_home())
-        conf = cls.lasting(home)
-        conf.update(command_line_settings)
-        conf.update(cls(overrides)._values)
-        conf["minidoop.home"] = home
+        given = cls({**command_line_settings, **cls(overrides)._values})
+        conf = cls.lasting(given.get("minidoop.home"))
+        conf.update(given._values | {"minidoop.home": conf["minidoop.home"]})
+        if not conf["fs.defaultFS"].strip():
+            raise SettingError("fs.defaultFS is empty; expected a URI such as hdfs://host:port")
         return conf
 
     @classmethod
-    def lasting(cls, home: str) -> Self:
+    def lasting(cls, home: str | None) -> Self:
         """Layer the settings of the cluster in `home` and $HADOOP_CONF_DIR, and no more."""
-        conf = cls(sources.read_cluster_settings(home))
-        if directory := os.environ.get("HADOOP_CONF_DIR"):
-            conf.update(sources.read_site_directory(directory))
-        conf["minidoop.home"] = home
+        site = sources.read_site_directory(sources.conf_directory())
+        home = os.path.abspath(home or cls(site).get("minidoop.home") or sources.cluster_home())
+        conf = cls(sources.read_cluster_settings(home) | site | {"minidoop.home": home})
+        conf._final = {name: conf._values.get(name) for name in sorted(site.final)}
+        if os.environ.get(AUTOSTART_VARIABLE) == "false":
+            conf["minidoop.autostart"] = False
         return conf
 
     def copy(self) -> Self:
-        return type(self)(self._values)
+        copy = type(self)(self._values)
+        copy._final = self._final
+        return copy
+
+    def restore_final(self) -> list[str]:
+        """Undo changes to what $HADOOP_CONF_DIR marks final, as a job must; return their names."""
+        changed = [
+            name
+            for name, value in self._final.items()
+            if self._values.get(name) != value and not name.startswith(_USED_AT_SUBMISSION)
+        ]
+        for name in changed:
+            if (value := self._final[name]) is None:
+                del self[name]
+            else:
+                self[name] = value
+        return changed
 
     def is_set(self, name: str) -> bool:
         """Whether `name` was given a value, as opposed to having a default."""
@@ -124,7 +170,7 @@ class Configuration(MutableMapping[str, str]):
 
     def get_umask(self) -> int:
         name = "fs.permissions.umask-mode"
-        return self._parsed(name, None, lambda text: int(text, 8) & 0o777, "octal, such as 022")
+        return self._parsed(name, None, _parse_umask, "octal, such as 022")
 
     def check_known(self, defaults: Mapping[str, str]) -> None:
         """Refuse a value that is not a flag, or a quantity, where its default is one."""
@@ -143,14 +189,10 @@ class Configuration(MutableMapping[str, str]):
     def _expand(self, reference: re.Match[str]) -> str:
         name = reference[1]
         if name.startswith("env."):
-            return os.environ.get(name.removeprefix("env."), reference[0])
-        if name == "user.name":
-            import getpass
-
-            return getpass.getuser()
-        if name == "user.home":
-            return os.path.expanduser("~")
-        return reference[0] if (value := self._raw(name)) is None else value
+            value = _from_environment(name.removeprefix("env."))
+        else:
+            value = _JAVA_PROPERTIES[name]() if name in _JAVA_PROPERTIES else self._raw(name)
+        return reference[0] if value is None else value
 
     def _parsed(self, name: str, default: T | None, parse: Callable[[str], T], expected: str) -> T:
         if (text := self.get(name)) is None:

@@ -15,6 +15,7 @@ DEFAULTS = {
     # The local cluster
     "minidoop.datanodes": "3",
     "minidoop.racks": "1",
+    "hadoop.tmp.dir": "${minidoop.home}",  # only for references: Hadoop's /tmp is emptied at boot
     # Access
     "dfs.block.access.token.lifetime": "10",
     "dfs.permissions.enabled": "true",
@@ -55,6 +56,8 @@ NEW_NAMES = {
     "fs.default.name": "fs.defaultFS",
     "dfs.umaskmode": "fs.permissions.umask-mode",
     "dfs.block.size": "dfs.blocksize",
+    "dfs.socket.timeout": "dfs.client.socket-timeout",
+    "slave.host.name": "dfs.datanode.hostname",
     "dfs.name.dir": "dfs.namenode.name.dir",
     "dfs.data.dir": "dfs.datanode.data.dir",
     "dfs.http.address": "dfs.namenode.http-address",

@@ -35,12 +35,13 @@ def command_line_parser(program: str) -> argparse.ArgumentParser:
 
 
 def load_settings(options: argparse.Namespace) -> Configuration:
-    settings: dict[str, str] = {}
-    for path in options.files:
-        settings |= sources.read_site_file(path)
-    return Configuration.load(
-        settings | dict(text.partition("=")[::2] for text in options.settings)
-    )
+    settings = Configuration(sources.read_conf_files(options.files))
+    for text in options.settings:
+        name, equals, value = text.partition("=")
+        if not (equals and name.strip()):
+            raise SettingError(f"Bad option -D {text}: expected -D property=value")
+        settings[name.strip()] = value
+    return Configuration.load(settings)
 
 
 def exit_status(work: Callable[[], object]) -> int:
