@@ -26,8 +26,10 @@ def os_error(code: int, path: str) -> OSError:
     return OSError(code, os.strerror(code), path)
 
 
-def changed_error(path: str) -> OSError:
-    return OSError(errno.ESTALE, "The file has been changed or replaced since it was listed", path)
+def changed_error(path: str, since: str = "listed") -> OSError:
+    return OSError(
+        errno.ESTALE, f"The file has been changed or replaced since it was {since}", path
+    )
 
 
 class FileSystem(ABC):

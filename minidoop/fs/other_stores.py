@@ -1,13 +1,14 @@
-"""Any store that fsspec knows, such as S3 or SFTP, as a `FileSystem`.
+"""Any store that fsspec knows, such as GCS or SFTP, as a `FileSystem`.
 
 Credentials come from fsspec's own configuration. Only its single-path methods are used, since
 `rm`, `copy` and the default `mv` would take a name such as `a[1]` for a glob.
 """
 
 import errno
+import inspect
 import io
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import fsspec
 
 from minidoop.config import Configuration
-from minidoop.fs.base import FileSystem, os_error
+from minidoop.fs.base import FileSystem, changed_error, os_error
 from minidoop.fs.local import BLOCK_SIZE
 from minidoop.fs.paths import PathLike, is_within
 from minidoop.fs.status import FileStatus
@@ -27,18 +28,19 @@ if TYPE_CHECKING:
 
 # Each store has its own word for it.
 _MODIFIED_KEYS = ("mtime", "LastModified", "last_modified", "created")
+_VERSION_KEYS = ("ETag", "etag", "generation", "modify")
 
 
 def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:
-    return _connect(scheme, authority)
+    return connect(OtherStore, scheme, authority)
 
 
 @cache
-def _connect(scheme: str, authority: str) -> FileSystem:
+def connect(kind: type["OtherStore"], scheme: str, authority: str) -> FileSystem:
     if scheme not in (*fsspec.available_protocols(), *fsspec.registry):
         raise OSError(f'No FileSystem for scheme "{scheme}"')
     store, _ = _Guarded(fsspec.core).url_to_fs(f"{scheme}://{authority}/", use_listings_cache=False)
-    return OtherStore(store, scheme, authority)
+    return kind(store, scheme, authority)
 
 
 class _Guarded:
@@ -60,8 +62,18 @@ class _Guarded:
 
 
 class _Reader(io.RawIOBase):
-    def __init__(self, file: Any) -> None:
-        self._file = _Guarded(file)
+    """Calls `check` whenever bytes have come from the store, which may read by name."""
+
+    def __init__(self, file: Any, check: Callable[[], None] | None) -> None:
+        self._file, self._check = _Guarded(file), check
+        if check and (fetch := getattr(getattr(file, "cache", None), "fetcher", None)):
+            # fsspec's buffered files serve most reads from memory.
+            def fetch_and_check(start: int, end: int) -> Any:
+                data = fetch(start, end)
+                check()
+                return data
+
+            file.cache.fetcher, self._check = fetch_and_check, None
 
     def readable(self) -> bool:
         return True
@@ -72,6 +84,8 @@ class _Reader(io.RawIOBase):
     def readinto(self, buffer: "WriteableBuffer", /) -> int:
         view = memoryview(buffer).cast("B")
         data = self._file.read(len(view))
+        if self._check:
+            self._check()
         view[: len(data)] = data
         return len(data)
 
@@ -97,26 +111,32 @@ class _Writer(FileWriter):
 
     def _commit(self) -> None:
         self._file.close()
-        self._fs.rename(self._draft, self.name, overwrite=self._overwrite)
+        self._fs.publish(self._draft, self.name, self._overwrite)
 
     def _discard(self) -> None:
         with suppress(OSError):
             self._file.close()
-            self._fs.delete(self._draft)
+        with suppress(OSError):
+            self._fs.store.rm_file(self._fs.native(self._draft))
 
 
 class OtherStore(FileSystem):
     """Rename is a copy on many stores, and nothing stops two writers from taking one name."""
 
     has_directories = False
+    _needs_parents = True
+    """Whether a directory must be made before a file is put in it."""
 
     def __init__(self, store: Any, scheme: str, authority: str) -> None:
         self.store = _Guarded(store)
         self._can_move = type(store).mv is not fsspec.AbstractFileSystem.mv
+        self._move_recurses = "recursive" in inspect.signature(store.mv).parameters
         self.scheme = scheme
         self.uri = f"{scheme}://{authority}"
+        # The root is a bucket where the authority is part of the store's own paths.
+        self._bucket = "" if scheme in ("memory", "local") else self.native("/").strip("/")
         # An object store forgets an empty directory, but our callers expect to find it again.
-        self._made_directories = {"/"}
+        self._made_directories = set() if self._bucket else {"/"}
 
     @property
     def working_directory(self) -> str:
@@ -128,7 +148,7 @@ class OtherStore(FileSystem):
     def stat(self, path: PathLike) -> FileStatus:
         path = self.absolute(path)
         try:
-            return _status(path, self.store.info(self.native(path)))
+            return _status(path, self._info(path))
         except FileNotFoundError:
             if path not in self._made_directories:
                 raise os_error(errno.ENOENT, path) from None
@@ -137,20 +157,34 @@ class OtherStore(FileSystem):
     def scandir(self, path: PathLike = ".") -> Iterator[FileStatus]:
         if not (directory := self.stat(path)).is_dir:
             raise os_error(errno.ENOTDIR, directory.path)
-        own_name = self.native(path).strip("/")
-        entries = {}
+        entries: dict[str, FileStatus] = {}
         with suppress(FileNotFoundError):
-            for info in self.store.ls(self.native(path), detail=True):
-                if (name := info["name"].strip("/")) != own_name:
-                    entries[posixpath.join(directory.path, posixpath.basename(name))] = info
-        return (_status(child, entries[child]) for child in sorted(entries))
+            for name, info in self._children(directory.path):
+                if name in ("", ".", ".."):
+                    # Its path would be that of another directory, which `-rm -r` would empty.
+                    cause = f"It holds an object whose name is not a path: {info['name']}/"
+                    raise OSError(errno.EINVAL, cause, directory.path)
+                if name not in entries or info["type"] == "directory":
+                    entries[name] = _status(posixpath.join(directory.path, name), info)
+        for made in self._made_directories - {"/"}:
+            if posixpath.dirname(made) == directory.path:
+                entries.setdefault(posixpath.basename(made), _status(made, {"type": "directory"}))
+        return (entries[name] for name in sorted(entries))
 
     def reader(self, path: PathLike) -> io.RawIOBase:
         if (status := self.stat(path)).is_dir:
             raise os_error(errno.EISDIR, status.path)
+
+        def check() -> None:
+            now = self.stat(status.path)
+            if (now.version, now.length) != (status.version, status.length):
+                raise changed_error(status.path, since="opened")
+
         file = self.store.open(self.native(path), "rb")
-        # The memory store hands every reader the same object, and so the same position.
-        return _Reader(io.BytesIO(file.getvalue()) if isinstance(file, io.BytesIO) else file)
+        if isinstance(file, io.BytesIO):
+            # The memory store hands every reader the same object, and so the same position.
+            return _Reader(io.BytesIO(file.getvalue()), None)
+        return _Reader(file, check)
 
     def create(
         self,
@@ -164,7 +198,7 @@ class OtherStore(FileSystem):
     ) -> FileWriter:
         path = self.absolute(path)
         self._check_free(path, overwrite)
-        self.mkdir(posixpath.dirname(path), parents=True, exist_ok=True)
+        self._prepare_parent(path)
         return _Writer(self, path, overwrite)
 
     def mkdir(
@@ -177,9 +211,8 @@ class OtherStore(FileSystem):
     ) -> None:
         path = self.absolute(path)
         if (status := self.find(path)) is None:
-            self.store.makedirs(self.native(path), exist_ok=True)
-            if not self.store.exists(self.native(path)):
-                self._made_directories.add(path)
+            self._check_ancestors(path)
+            self._make_directory(path)
         elif not (exist_ok and status.is_dir):
             raise os_error(errno.EEXIST, path)
 
@@ -188,28 +221,86 @@ class OtherStore(FileSystem):
         self._check_free(target, overwrite)
         if is_within(target, top.path):
             raise os_error(errno.EINVAL, target)
-        if self._can_move:
-            self.store.mv(self.native(source), self.native(target), recursive=top.is_dir)
-            return
-        for status in self.tree(top):
-            new_path = target + status.path.removeprefix(top.path)
-            if status.is_dir:
-                self.mkdir(new_path, exist_ok=True)
-            else:
-                self.store.cp_file(self.native(status.path), self.native(new_path))
-        self.delete(source, recursive=True)
+        self._prepare_parent(target)
+        self._move(top, target)
+        self._keep_parent(top.path)
+
+    def publish(self, draft: str, path: str, overwrite: bool) -> None:
+        """As `rename`, for a file and a name beside it, in fewer requests."""
+        self._check_free(path, overwrite)
+        self._move(FileStatus(draft, False), path)
 
     def delete(self, path: PathLike, *, recursive: bool = False) -> None:
         top = self.stat(path)
         if top.is_dir and not recursive and any(self.scandir(path)):
             raise os_error(errno.ENOTEMPTY, top.path)
-        for status in reversed(list(self.tree(top))):
+        self._remove(list(self.tree(top)))
+        self._keep_parent(top.path)
+
+    def _move(self, top: FileStatus, target: str) -> None:
+        if self._can_move:
+            options = {"recursive": top.is_dir} if self._move_recurses else {}
+            self.store.mv(self.native(top.path), self.native(target), **options)
+            return
+        tree = list(self.tree(top))
+        filled = {posixpath.dirname(status.path) for status in tree}
+        for status in tree:
+            new_path = target + status.path.removeprefix(top.path)
+            if not status.is_dir:
+                self.store.cp_file(self.native(status.path), self.native(new_path))
+            elif self._needs_parents or status.path not in filled:
+                self._make_directory(new_path)
+        self._remove(tree)  # not listed again, since a file that came meanwhile has no copy
+
+    def _remove(self, tree: list[FileStatus]) -> None:
+        for status in reversed(tree):
             if not status.is_dir:
                 self.store.rm_file(self.native(status.path))
             elif status.path != "/":
-                self._made_directories.discard(status.path)
-                if self.store.exists(self.native(status.path)):
-                    self.store.rmdir(self.native(status.path))
+                self._remove_directory(status.path)
+
+    def _info(self, path: str) -> Any:
+        return self.store.info(self.native(path))
+
+    def _children(self, path: str) -> Iterator[tuple[str, Any]]:
+        own_name = self.native(path).strip("/")
+        for info in self.store.ls(self.native(path), detail=True):
+            if (name := info["name"].strip("/")) != own_name:
+                yield posixpath.basename(name), info
+
+    def _make_directory(self, path: str) -> None:
+        self.store.makedirs(self.native(path), exist_ok=True)
+        while path != "/" and not self.store.exists(self.native(path)):
+            self._made_directories.add(path)
+            path = posixpath.dirname(path)
+
+    def _remove_directory(self, path: str) -> None:
+        self._made_directories.discard(path)
+        if self.store.exists(self.native(path)):
+            self.store.rmdir(self.native(path))
+
+    def _prepare_parent(self, path: str) -> None:
+        if self._needs_parents:
+            self.makedirs(posixpath.dirname(path), exist_ok=True)
+        else:
+            self._check_ancestors(path)
+
+    def _keep_parent(self, path: str) -> None:
+        """An object store would lose a directory with its last entry."""
+        with suppress(PermissionError):
+            if not self.exists(parent := posixpath.dirname(path)):
+                self._make_directory(parent)
+
+    def _check_ancestors(self, path: str) -> None:
+        """A store would make a missing bucket unasked, and hide what is put beneath a file."""
+        ancestor = path
+        with suppress(PermissionError):  # a user may be confined to part of a bucket
+            while ancestor != "/":
+                if status := self.find(ancestor := posixpath.dirname(ancestor)):
+                    if not status.is_dir:
+                        raise os_error(errno.ENOTDIR, path)
+                    return
+            raise OSError(errno.ENXIO, f"The bucket {self._bucket} does not exist")
 
     def _check_free(self, path: str, overwrite: bool) -> None:
         if (status := self.find(path)) and (status.is_dir or not overwrite):
@@ -223,4 +314,7 @@ def _status(path: str, info: dict[str, Any]) -> FileStatus:
     modified_ms = int(modified * 1000) if isinstance(modified, int | float) else 0
     if info["type"] == "directory":
         return FileStatus(path, True, modified_ms=modified_ms, mode=0o777)
-    return FileStatus(path, False, info["size"] or 0, 1, BLOCK_SIZE, modified_ms, mode=0o666)
+    tag = next((info[key] for key in _VERSION_KEYS if info.get(key)), None)
+    version = str(tag or f"{info.get('ino', '')}-{modified}")
+    length = info["size"] or 0
+    return FileStatus(path, False, length, 1, BLOCK_SIZE, modified_ms, mode=0o666, version=version)

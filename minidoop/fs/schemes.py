@@ -12,6 +12,8 @@ from minidoop.fs.paths import PathLike, Uri, split_uri
 _MODULES = {
     "hdfs": "minidoop.client",
     "minidoop": "minidoop.client",
+    "s3": "minidoop.fs.s3",
+    "s3a": "minidoop.fs.s3",
     "webhdfs": "minidoop.fs.webhdfs",
     "swebhdfs": "minidoop.fs.webhdfs",
 }

@@ -1,4 +1,4 @@
-"""Any WebHDFS server, Hadoop's or ours, as a `FileSystem`: `webhdfs://` and `swebhdfs://`."""
+"""Any WebHDFS server or HttpFS gateway as a `FileSystem`: `webhdfs://` and `swebhdfs://`."""
 
 import errno
 import getpass
@@ -8,12 +8,12 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 from minidoop.client.namenode import NamenodeClient
 from minidoop.config import Configuration, SettingError
-from minidoop.fs.base import FileSystem, os_error
-from minidoop.fs.paths import PathLike
+from minidoop.fs.base import FileSystem, changed_error, os_error
+from minidoop.fs.paths import PathLike, is_within
 from minidoop.fs.status import (
     BlockLocation,
     ContentSummary,
@@ -24,9 +24,10 @@ from minidoop.fs.status import (
 from minidoop.fs.writer import FileWriter, draft_beside
 from minidoop.protocol.transport import with_port
 from minidoop.webhdfs.session import Session
-from minidoop.webhdfs.streams import Download, DraftUpload, Upload
+from minidoop.webhdfs.streams import Download, DraftUpload, Upload, version_of
 
 _DEFAULT_PORTS = {"webhdfs": 9870, "swebhdfs": 9871}
+_UNKNOWN_OPERATION = (errno.EINVAL, errno.ENOTSUP)
 
 
 def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:
@@ -40,6 +41,8 @@ class WebHdfsFileSystem(FileSystem):
         self.scheme = scheme
         self.uri = f"{scheme}://{authority}"
         self._conf = conf
+        self._renames_exactly = False
+        """True once the server has shown that it obeys `renameoptions`, which HttpFS ignores."""
         self._user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
         # A token is set for one server, so that no other can be given it by mistake.
         token = conf.get(f"fs.webhdfs.token.{authority}")
@@ -70,7 +73,9 @@ class WebHdfsFileSystem(FileSystem):
     def scandir(self, path: PathLike = ".") -> Iterator[FileStatus]:
         path = self.absolute(path)
         entries = self._call("GET", path, "LISTSTATUS")["FileStatuses"]["FileStatus"]
-        if entries and not entries[0]["pathSuffix"]:
+        # A file is listed as one entry without a name, or by older HttpFS gateways with its own.
+        names = [entry["pathSuffix"] for entry in entries[:2]]
+        if names == [""] or (names == [posixpath.basename(path)] and self.isfile(path)):
             raise os_error(errno.ENOTDIR, path)
         # HDFS compares signed bytes, which puts names that are not ASCII first.
         entries.sort(key=lambda entry: entry["pathSuffix"])
@@ -78,6 +83,13 @@ class WebHdfsFileSystem(FileSystem):
 
     def reader(self, path: PathLike) -> io.RawIOBase:
         return Download(self._session, self.absolute(path))
+
+    def reader_of(self, path: PathLike, version: str, length: int) -> io.RawIOBase:
+        file = Download(self._session, self.absolute(path))
+        if file.version != version or file.length < length:
+            raise changed_error(file.name)
+        file.length = length  # what an open writer has added since is left out
+        return file
 
     def create(
         self,
@@ -127,7 +139,10 @@ class WebHdfsFileSystem(FileSystem):
             self._require_parent(path)
         # MKDIRS accepts a directory that exists; only a rename lets just one of two callers win.
         made = path if exist_ok else draft_beside(path)
-        self._call("PUT", made, "MKDIRS", permission=self._permission(mode, 0o777))
+        if not self._call("PUT", made, "MKDIRS", permission=self._permission(mode, 0o777))[
+            "boolean"
+        ]:
+            raise OSError(errno.EIO, "The server refused to make the directory", path)
         if made != path:
             try:
                 self.rename(made, path)
@@ -137,12 +152,67 @@ class WebHdfsFileSystem(FileSystem):
                 raise
 
     def rename(self, source: PathLike, target: PathLike, *, overwrite: bool = False) -> None:
-        target = self.absolute(target)
+        source, target = self.absolute(source), self.absolute(target)
+        if self._renames_exactly:
+            self._request_rename(source, target, overwrite)
+        else:
+            self._rename_with_checks(source, target, overwrite)
+
+    def _request_rename(self, source: str, target: str, overwrite: bool = False) -> bool:
+        """Return False if HttpFS refuses. A namenode raises instead, and answers with no body."""
         options = "OVERWRITE" if overwrite else "NONE"
         try:
-            self._call("PUT", source, "RENAME", destination=target, renameoptions=options)
+            reply = self._call("PUT", source, "RENAME", destination=target, renameoptions=options)
         except FileExistsError:
             raise os_error(errno.EEXIST, target) from None
+        self._renames_exactly = reply is None
+        return reply is None or bool(reply["boolean"])
+
+    def _rename_with_checks(self, source: str, target: str, overwrite: bool) -> None:
+        """HttpFS never replaces a file, moves into a directory, and gives no cause for refusing."""
+        moved, old = self.stat(source), self.find(target)
+        if old and not overwrite:
+            raise os_error(errno.EEXIST, target)
+        if is_within(target, source):
+            raise os_error(errno.EINVAL, target)
+        if old and old.is_dir != moved.is_dir:
+            raise os_error(errno.EISDIR if old.is_dir else errno.ENOTDIR, target)
+        if old and old.is_dir:
+            self.delete(target)  # only an empty one
+        has_namesake = moved.is_dir and self.exists(posixpath.join(source, moved.name))
+        if not self._request_rename(source, target, overwrite):
+            if not (overwrite and not moved.is_dir and self.isfile(target)):
+                self._explain_refusal(source, target)
+            self._replace(source, target)
+        if self._renames_exactly or has_namesake or not self.isdir(target):
+            return
+        if self.exists(inside := posixpath.join(target, moved.name)):
+            self._request_rename(inside, source)  # someone made `target` since we looked
+            raise os_error(errno.EEXIST, target)
+
+    def _replace(self, source: str, target: str) -> None:
+        """Keep the old file under a hidden name until the new one has taken its place."""
+        aside = draft_beside(target)
+        try:
+            for step in ((target, aside), (source, target)):
+                if not self._request_rename(*step):
+                    self._explain_refusal(*step)
+        except BaseException as error:
+            with suppress(OSError):
+                if not self.exists(aside) or self._request_rename(aside, target):
+                    aside = ""
+            if aside and isinstance(error, OSError):
+                cause = f"{error.strerror or error}; the old file is now {aside}"
+                raise OSError(errno.EIO, cause, target) from error
+            raise
+        self.delete(aside)
+
+    def _explain_refusal(self, source: str, target: str) -> NoReturn:
+        self.stat(source)
+        self._require_parent(target)
+        if self.exists(target):
+            raise os_error(errno.EEXIST, target)
+        raise OSError(errno.EIO, f"The server refused to rename {source} to it", target)
 
     def delete(self, path: PathLike, *, recursive: bool = False) -> None:
         if not self._call("DELETE", path, "DELETE", recursive=recursive)["boolean"]:
@@ -181,9 +251,8 @@ class WebHdfsFileSystem(FileSystem):
         return True
 
     def checksum(self, path: PathLike) -> int:
-        path = self.absolute(path)
-        url = self._session.redirect("GET", path, "GETFILECHECKSUM")
-        checksum = self._session.send("GET", url, path).json()["FileChecksum"]
+        reply = self._session.fetch(self.absolute(path), "GETFILECHECKSUM")
+        checksum = self._session.json(reply)["FileChecksum"]
         if checksum["algorithm"] != "COMPOSITE-CRC32C":
             raise self._lacks("CRC32C checksums on this server")
         return int(checksum["bytes"][:8], 16)
@@ -196,7 +265,7 @@ class WebHdfsFileSystem(FileSystem):
         try:
             defaults = self._call("GET", "/", "GETSERVERDEFAULTS")["FsServerDefaults"]
         except OSError as error:
-            if error.errno != errno.EINVAL:
+            if error.errno not in _UNKNOWN_OPERATION:
                 raise
             return 0  # Hadoop 2 lacks this operation.
         return float(defaults["trashInterval"] * 60)
@@ -204,8 +273,13 @@ class WebHdfsFileSystem(FileSystem):
     def locate(self, path: PathLike) -> LocatedFileStatus:
         if (status := self.stat(path)).is_dir:
             raise os_error(errno.EISDIR, status.path)
-        blocks = self._call("GET", path, "GET_BLOCK_LOCATIONS")["LocatedBlocks"]["locatedBlocks"]
-        return LocatedFileStatus(status, tuple(map(_location, blocks)))
+        try:
+            located = self._call("GET", path, "GET_BLOCK_LOCATIONS")["LocatedBlocks"]
+        except OSError as error:
+            if error.errno not in _UNKNOWN_OPERATION:
+                raise
+            return super().locate(path)  # most HttpFS gateways do not tell
+        return LocatedFileStatus(status, tuple(map(_location, located["locatedBlocks"])))
 
     def summary(self, path: PathLike) -> ContentSummary:
         totals = self._call("GET", path, "GETCONTENTSUMMARY")["ContentSummary"]
@@ -250,6 +324,7 @@ def _status(path: str, entry: dict[str, Any]) -> FileStatus:
         int(entry["permission"], 8),
         entry["owner"],
         entry["group"],
+        version_of(entry),
     )
 
 

@@ -16,6 +16,9 @@ _CODES = {
     "ParentNotDirectoryException": errno.ENOTDIR,
     "PathIsNotEmptyDirectoryException": errno.ENOTEMPTY,
     "IllegalArgumentException": errno.EINVAL,
+    "UnsupportedOperationException": errno.ENOTSUP,
+    "RetriableException": errno.EAGAIN,
+    "StandbyException": errno.EAGAIN,
 }
 # Clients match on these words, which differ from one operation to another.
 _MISSING = {
@@ -52,12 +55,16 @@ def in_hadoops_words(error: OSError, op: str) -> OSError:
 
 def from_remote(status: int, body: bytes, path: str) -> OSError:
     """Return the error that a server's refusal stands for."""
+    # HttpFS refuses what it lacks with a bare 400, or with one of several exceptions.
+    unknown = errno.EINVAL if status == 400 else errno.EIO
     try:
         remote = json.loads(body)["RemoteException"]
-        code, message = _CODES.get(remote["exception"], errno.EIO), remote["message"]
+        code, message = _CODES.get(remote["exception"], unknown), remote["message"]
     except (ValueError, LookupError, TypeError):
-        return OSError(errno.EIO, f"The server answered {status}, and not as WebHDFS does", path)
-    if code in (errno.EIO, errno.EACCES, errno.EINVAL):
+        return OSError(unknown, f"The server answered {status}, and not as WebHDFS does", path)
+    if remote["exception"] == "SecurityException" and str(message).endswith("StandbyException"):
+        code = errno.EAGAIN  # a standby namenode cannot check a token
+    if code in (errno.EIO, errno.EACCES, errno.EINVAL, errno.ENOTSUP, errno.EAGAIN):
         # A Java stack trace may follow the first line.
         return OSError(code, str(message).partition("\n")[0])
     return OSError(code, os.strerror(code), path)

@@ -5,17 +5,22 @@ import io
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from minidoop.fs.base import FileSystem, os_error
+from minidoop.fs.base import FileSystem, changed_error, os_error
 from minidoop.fs.writer import FileWriter
 from minidoop.webhdfs.session import Session, transport_errors
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
+
+
+def version_of(status: dict[str, Any]) -> str:
+    """The id alone would miss a truncation, and older HttpFS gateways give none."""
+    return f"{status.get('fileId', '')}-{status['modificationTime']}"
 
 
 class Download(io.RawIOBase):
@@ -28,8 +33,8 @@ class Download(io.RawIOBase):
         status = session.call("GET", path, "GETFILESTATUS")["FileStatus"]
         if status["type"] == "DIRECTORY":
             raise os_error(errno.EISDIR, path)
-        self._file_id = status.get("fileId")
-        self._length: int = status["length"]
+        self.version = version_of(status)
+        self.length: int = status["length"]
         self._position = 0
         self._chunks: Iterator[bytes] = iter(())
         self._unread = memoryview(b"")
@@ -41,7 +46,7 @@ class Download(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        position = offset + (0, self._position, self._length)[whence]
+        position = offset + (0, self._position, self.length)[whence]
         if position < 0:
             raise os_error(errno.EINVAL, self.name)
         if position != self._position:
@@ -50,12 +55,13 @@ class Download(io.RawIOBase):
         return position
 
     def readinto(self, buffer: "WriteableBuffer", /) -> int:
-        if self._position >= self._length:
+        if self._position >= self.length:
             return 0
         if not self._unread:
             self._unread = memoryview(self._next_chunk())
         view = memoryview(buffer).cast("B")
-        count = min(len(view), len(self._unread))
+        # The file may have grown, and older HttpFS gateways ignore the length asked for.
+        count = min(len(view), len(self._unread), self.length - self._position)
         view[:count], self._unread = self._unread[:count], self._unread[count:]
         self._position += count
         return count
@@ -66,21 +72,22 @@ class Download(io.RawIOBase):
 
     def _next_chunk(self) -> bytes:
         if self._reply is None:
-            rest = self._length - self._position
-            url = self._session.redirect(
-                "GET", self.name, "OPEN", offset=self._position, length=rest
-            )
-            self._reply = self._session.send("GET", url, self.name, stream=True)
-            # WebHDFS reads by name, so a seek could otherwise continue in another file.
-            status = self._session.call("GET", self.name, "GETFILESTATUS")["FileStatus"]
-            if status.get("fileId") != self._file_id:
-                self._hang_up()
-                raise OSError(errno.ESTALE, "The file was replaced while being read", self.name)
-            self._chunks = self._reply.iter_raw()
+            rest = self.length - self._position
+            with ExitStack() as unless_same:
+                reply = self._session.fetch(
+                    self.name, "OPEN", stream=True, offset=self._position, length=rest
+                )
+                unless_same.callback(reply.close)
+                # WebHDFS reads by name, so a seek could otherwise continue in another file.
+                status = self._session.call("GET", self.name, "GETFILESTATUS")["FileStatus"]
+                if version_of(status) != self.version:
+                    raise changed_error(self.name, since="opened")
+                unless_same.pop_all()
+            self._reply, self._chunks = reply, reply.iter_raw()
         with transport_errors(str(self._reply.url)):
             if chunk := next(self._chunks, b""):
                 return chunk
-        cause = f"The server sent only {self._position} of {self._length} bytes"
+        cause = f"The server sent only {self._position} of {self.length} bytes"
         raise OSError(errno.EIO, cause, self.name)
 
     def _hang_up(self) -> None:

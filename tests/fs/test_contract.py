@@ -29,13 +29,26 @@ class ObjectStore(MemoryFileSystem):
 fsspec.register_implementation("objects", ObjectStore, clobber=True)
 
 
-@pytest.fixture(params=["file", "hdfs", "webhdfs", "memory", "objects", "local"])
+@pytest.fixture(
+    params=[
+        "file",
+        "hdfs",
+        "webhdfs",
+        "memory",
+        "objects",
+        "local",
+        "httpfs",
+        pytest.param("s3", marks=pytest.mark.slow),
+    ]
+)
 def place(request, tmp_path):
     """A file system, and an empty directory in it."""
     scheme, conf, uri = request.param, Configuration(), f"{request.param}://{tmp_path}"
     if scheme in ("hdfs", "webhdfs"):
         shared_cluster = request.getfixturevalue("shared_cluster")
         conf, uri = shared_cluster.conf, shared_cluster.url.replace("http", scheme) + "/contract"
+    elif scheme in ("httpfs", "s3"):
+        uri = request.getfixturevalue(scheme).uri
     fs, top = resolve(f"{uri}/{uuid.uuid4().hex}", conf)
     fs.makedirs(top)
     yield fs, top
@@ -112,6 +125,38 @@ def test_refusals_are_the_built_in_errors(place):
         assert refusal.value.errno == code, f"line {attempt.__code__.co_firstlineno}"
     fs.rename(one, two, overwrite=True)
     assert fs.read_bytes(two) == b"1"
+
+
+def test_nothing_is_put_beneath_a_file(place):
+    fs, top = place
+    fs.write_many([(f"{top}/file", b"1"), (f"{top}/other", b"2")])
+    for attempt in (
+        lambda: fs.write_bytes(f"{top}/file/sub/f", b""),
+        lambda: fs.makedirs(f"{top}/file/sub"),
+        lambda: fs.rename(f"{top}/other", f"{top}/file/f"),
+    ):
+        with pytest.raises(OSError, match="Not a directory|File exists"):
+            attempt()
+    assert fs.summary(top)[:3] == (1, 2, 2)
+
+
+def test_a_directory_outlasts_its_entries_and_moves_when_empty(place):
+    fs, top = place
+    fs.write_bytes(f"{top}/from/sub/f", b"")
+    fs.delete(f"{top}/from/sub/f")
+    fs.rename(f"{top}/from", f"{top}/to")
+    assert [path for path, *_ in fs.walk(top)] == [top, f"{top}/to", f"{top}/to/sub"]
+
+
+def test_a_listed_file_is_read_as_listed_or_not_at_all(place):
+    fs, top = place
+    fs.write_bytes(f"{top}/f", b"old")
+    listed = fs.locate(f"{top}/f").status
+    with fs.reader_of(listed.path, listed.version, listed.length) as file:
+        assert file.read(9) == b"old"
+    fs.write_bytes(f"{top}/f", b"new")
+    with pytest.raises(OSError, match="changed or replaced"):
+        fs.reader_of(listed.path, listed.version, listed.length).read(9)
 
 
 def test_text_files_behave_as_the_built_in_ones(place):

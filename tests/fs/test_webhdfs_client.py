@@ -29,7 +29,7 @@ def test_it_sees_and_changes_what_the_native_client_does(remote, fs, workdir):
     remote.chown(path, "alice")
     remote.set_times(path, modified_ms=5)
     assert fs.read_bytes(path) == b"1234567"
-    assert remote.stat(path) == fs.stat(path)
+    assert remote.stat(path)._replace(version="") == fs.stat(path)
     assert remote.stat(path)[3:6] == (2, 4, 5)
     assert remote.checksum(path) == fs.checksum(path)
     assert [b[:4] for b in remote.locate(path).blocks] == [b[:4] for b in fs.locate(path).blocks]

@@ -1,0 +1,59 @@
+"""S3, through s3fs, which by itself neither makes nor removes a directory inside a bucket."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from minidoop.config import Configuration
+from minidoop.fs.base import FileSystem
+from minidoop.fs.other_stores import OtherStore, connect
+from minidoop.fs.paths import PathLike
+
+
+def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:
+    if not authority:
+        raise ValueError(f"An {scheme} URI needs a bucket, as in {scheme}://bucket/path")
+    return connect(S3Store, scheme, authority)
+
+
+class S3Store(OtherStore):
+    """As in Hadoop's S3A and the S3 console, an empty object named `dir/` keeps a directory."""
+
+    _needs_parents = False
+
+    @property
+    def identity(self) -> str:
+        return f"s3://{self._bucket}"
+
+    def native(self, path: PathLike) -> str:
+        if "?versionId=" in (name := super().native(path)):
+            raise OSError(errno.EINVAL, "s3fs would take this name for another object's", name)
+        return name
+
+    def _info(self, path: str) -> Any:
+        info = super()._info(path)
+        # Some tools mark a directory with an empty object whose name has no slash.
+        if info["type"] == "file" and not info["size"]:
+            listing = {"Bucket": self._bucket, "Prefix": f"{path[1:]}/", "MaxKeys": 1}
+            with suppress(PermissionError):
+                if self.store.call_s3("list_objects_v2", **listing).get("Contents"):
+                    return {"type": "directory"}
+        return info
+
+    def _children(self, path: str) -> Iterator[tuple[str, Any]]:
+        prefix = f"{self.native(path)}/"
+        for info in self.store.ls(self.native(path), detail=True):
+            is_marker = info["name"] == prefix and info["type"] == "file"
+            if info["name"].startswith(prefix) and not is_marker:
+                yield info["name"].removeprefix(prefix), info
+
+    def _make_directory(self, path: str) -> None:
+        self.store.pipe_file(f"{self.native(path)}/", b"")
+
+    def _remove_directory(self, path: str) -> None:
+        self.store.rm_file(f"{self.native(path)}/")
+        with suppress(FileNotFoundError):
+            info = super()._info(path)
+            if info["type"] == "file" and not info["size"]:
+                self.store.rm_file(self.native(path))
