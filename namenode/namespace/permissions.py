@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from minidoop.cluster.home import own_user
 from minidoop.config import Configuration
+from minidoop.fs.paths import is_within, normalize, split_uri
 from namenode.namespace.tree import Inode, Trail, Tree
 
 READ, WRITE, EXECUTE = 4, 2, 1
@@ -42,6 +43,8 @@ class Permissions:
         self._tree = tree
         self._enabled = conf.get_bool("dfs.permissions.enabled")
         self._supergroup = conf["dfs.permissions.superusergroup"]
+        listed = conf.get_list("fs.protected.directories")
+        self._protected = [normalize(split_uri(directory).path) for directory in listed]
         mappings = conf.get("hadoop.user.group.static.mapping.overrides", "").split(";")
         self._static_groups = {
             user.strip(): frozenset(group.strip() for group in groups.split(","))
@@ -85,6 +88,13 @@ class Permissions:
         self.require(user, trail, trail.parent, WRITE)
         if not self.is_exempt(user):
             self._check_sticky(user, trail.parent, inode, trail.path)
+
+    def require_unprotected(self, trail: Trail) -> None:
+        """Not even the superuser may delete or move a protected directory that has entries."""
+        for path in self._protected:
+            found = self._tree.walk(path).found if is_within(path, trail.path) else None
+            if found and found.children:
+                raise denied(f"Cannot delete/rename non-empty protected directory {path}")
 
     def require_beneath(self, user: str, trail: Trail, action: int) -> None:
         """Check `action` on every directory that has entries; with WRITE, sticky bits too."""

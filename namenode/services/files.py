@@ -160,6 +160,7 @@ class Files(Service):
         moved = self._named_by(old)
         for inode in moved:
             self._permissions.require_removal(caller.user, old, inode)
+        self._permissions.require_unprotected(old)
         parent = new.parent
         self._permissions.require(caller.user, new, parent, WRITE)
         if new.found and not overwrite:
@@ -192,6 +193,7 @@ class Files(Service):
                 self._require_empty(inode, trail.path)
             self._permissions.require_removal(caller.user, trail, inode)
             if inode.is_dir:
+                self._permissions.require_unprotected(trail)
                 self._permissions.require_beneath(caller.user, trail, READ | WRITE | EXECUTE)
             self._lifecycle.apply(inode, FileEvent.DELETE, trail.path)
 

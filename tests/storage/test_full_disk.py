@@ -79,3 +79,16 @@ def test_a_first_start_on_a_full_disk_gives_the_cause_and_works_once_there_is_ro
         put(minidoop.connect(), "/f", b"data")
     finally:
         command("minidoop stop")
+
+
+def test_a_put_that_does_not_fit_gives_its_space_back(disk, cluster):
+    fs = minidoop.connect()
+    put(fs, "/old", b"old")
+    free = shutil.disk_usage(disk).free
+    with pytest.raises(OSError, match=r"no room|No space|full"):
+        put(fs, "/big", bytes(48 * MIB))
+    fs.delete("/old")
+    eventually(lambda: shutil.disk_usage(disk).free > free - MIB)
+    eventually(lambda: all(node.remaining > 16 * MIB for node in cluster.report().nodes))
+    put(fs, "/fits", data := noise(4 * MIB))
+    assert fs.read_bytes("/fits") == data
