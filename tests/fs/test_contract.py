@@ -135,7 +135,7 @@ def test_nothing_is_put_beneath_a_file(place):
         lambda: fs.makedirs(f"{top}/file/sub"),
         lambda: fs.rename(f"{top}/other", f"{top}/file/f"),
     ):
-        with pytest.raises(OSError, match="Not a directory|File exists"):
+        with pytest.raises(OSError, match=r"Not a directory|File exists"):
             attempt()
     assert fs.summary(top)[:3] == (1, 2, 2)
 
