@@ -33,8 +33,10 @@ from mapreduce.formats.sequence.formats import (
     SequenceFileOutputFormat,
 )
 from mapreduce.formats.tables.database import DBInputFormat
-from mapreduce.formats.tables.json_lines import JsonLinesInputFormat, JsonLinesOutputFormat
-from mapreduce.formats.tables.parquet import ParquetInputFormat, ParquetOutputFormat
+from mapreduce.formats.tables.json_lines import JsonLinesInputFormat
+from mapreduce.formats.tables.json_output import JsonLinesOutputFormat
+from mapreduce.formats.tables.parquet import ParquetInputFormat
+from mapreduce.formats.tables.parquet_output import ParquetOutputFormat
 from mapreduce.formats.text import (
     KeyValueTextInputFormat,
     NLineInputFormat,

@@ -9,7 +9,7 @@ from typing import Any
 from mapreduce import job_log
 from mapreduce.counters import Counters
 from mapreduce.errors import JobError, print_uncaught_job_errors_plainly
-from mapreduce.formats.base import InputFormat, OutputFormat
+from mapreduce.formats.base import BATCH_MAPPER, InputFormat, OutputFormat
 from mapreduce.formats.listing import INPUT_PATHS, join_paths
 from mapreduce.formats.text import TextInputFormat, TextOutputFormat
 from mapreduce.hadoop_classes import configured
@@ -114,6 +114,7 @@ class Job:
         reading = _chosen(self.input_format, InputFormat, conf, "inputformat")
         writing = _chosen(self.output_format, OutputFormat, conf, "outputformat")
         reading = reading or TextInputFormat()
+        conf[BATCH_MAPPER] = bool(self.batch_mapper)
         return Plan(
             conf,
             reading,

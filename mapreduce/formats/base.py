@@ -1,8 +1,8 @@
 """The interfaces of input and output formats."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -10,12 +10,15 @@ from mapreduce.context import Context
 from mapreduce.records import Batch, Collector, Column, writables
 from mapreduce.records.batch import Pair
 from minidoop.config import Configuration
+from minidoop.fs import FileSystem
 
 if TYPE_CHECKING:
     from mapreduce.stages.base import MapStage
 
 
 T = TypeVar("T")
+BATCH_MAPPER = "minidoop.map.takes.batches"
+"""Tells `splits` that the input goes to a batch mapper, whose batches must have one type."""
 
 
 def instance(given: T | type[T]) -> T:
@@ -118,6 +121,15 @@ class OutputFormat(ABC):
 
     @abstractmethod
     def record_writer(self, context: Context) -> RecordWriter: ...
+
+    def for_output(self, name: str) -> Self:
+        """Return the format of a named output, whose files are a table of their own."""
+        return self
+
+    def before_commit(  # noqa: B027
+        self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration
+    ) -> None:
+        """Amend the job's files, in the driver. `paths` says where each output name lies now."""
 
     def name_after_clash(self, name: str, task: str, conf: Configuration) -> str | None:
         """Rename a file that several tasks wrote, for one such as `r-00001`. None fails the job."""

@@ -63,9 +63,13 @@ class FileInputFormat(InputFormat):
     def is_splittable(self, uri: str, conf: Configuration) -> bool:
         return True
 
+    def always_enters(self, directory: str) -> bool:
+        """Whether to read a subdirectory of this name even if the input is not recursive."""
+        return False
+
     def files(self, conf: Configuration) -> list[tuple[str, LocatedFileStatus]]:
         """Return each input file's URI and blocks."""
-        listed = list_input(conf)
+        listed = list_input(conf, self.always_enters)
         job_log.info("input.FileInputFormat", f"Total input files to process : {len(listed)}")
         return [(fs.qualify(status.path), fs.locate(status.path)) for fs, status in listed]
 

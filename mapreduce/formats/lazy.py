@@ -1,6 +1,6 @@
 """Output formats that write nothing, or nothing until there is a record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from mapreduce.context import Context
@@ -9,6 +9,7 @@ from mapreduce.formats.text import TextOutputFormat
 from mapreduce.hadoop_classes import configured
 from mapreduce.records import Batch
 from minidoop.config import Configuration, SettingError
+from minidoop.fs import FileSystem
 
 _BASE_SETTINGS = ("mapreduce.output.lazyoutputformat.outputformat", "mapred.lazy.output.format")
 
@@ -66,6 +67,9 @@ class LazyOutputFormat(OutputFormat):
 
     def record_writer(self, context: Context) -> RecordWriter:
         return LazyWriter(partial(self.base.record_writer, context))
+
+    def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
+        self.base.before_commit(fs, paths, conf)
 
     def name_after_clash(self, name: str, task: str, conf: Configuration) -> str | None:
         return self.base.name_after_clash(name, task, conf)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from mapreduce.errors import JobError
 from minidoop.config import Configuration
@@ -37,7 +37,9 @@ def _is_visible(status: FileStatus) -> bool:
     return not status.name.startswith(("_", "."))
 
 
-def list_input(conf: Configuration) -> list[tuple[FileSystem, FileStatus]]:
+def list_input(
+    conf: Configuration, always_enters: Callable[[str], bool] = lambda name: False
+) -> list[tuple[FileSystem, FileStatus]]:
     if not (patterns := [path for path in split_paths(conf.get(INPUT_PATHS, "")) if path]):
         raise JobError("No input paths specified in job")
     found, problems = [], []
@@ -50,19 +52,25 @@ def list_input(conf: Configuration) -> list[tuple[FileSystem, FileStatus]]:
                 else f"Input path does not exist: {fs.qualify(globs.unescape(path))}"
             )
         for match in matches:
-            files = _files_in(fs, match, conf) if match.is_dir else [match]
+            files = _files_in(fs, match, conf, always_enters) if match.is_dir else [match]
             found += [(fs, status) for status in files]
     if problems:
         raise JobError("\n".join(problems))
     return found
 
 
-def _files_in(fs: FileSystem, directory: FileStatus, conf: Configuration) -> Iterator[FileStatus]:
-    for status in filter(_is_visible, fs.scandir(directory.path)):
-        if not status.is_dir:
+def _files_in(
+    fs: FileSystem, directory: FileStatus, conf: Configuration, always_enters: Callable[[str], bool]
+) -> Iterator[FileStatus]:
+    for status in fs.scandir(directory.path):
+        if status.is_dir and always_enters(status.name):
+            yield from _files_in(fs, status, conf, always_enters)
+        elif not _is_visible(status):
+            continue
+        elif not status.is_dir:
             yield status
         elif conf.get_bool(RECURSIVE):
-            yield from _files_in(fs, status, conf)
+            yield from _files_in(fs, status, conf, always_enters)
         elif not conf.get_bool(IGNORE_SUBDIRECTORIES, False):
             raise JobError(
                 f"Not a file: {fs.qualify(status.path)}. To read it too, set {RECURSIVE}=true"

@@ -171,6 +171,10 @@ class Column:
             return pa.StructArray.from_arrays(fields, [field.name for field in self.array.type])
         return pa.array(self.to_list()) if kind is object else self.array
 
+    def passed_on(self, result: Any) -> "list[Column] | None":
+        """If a batch mapper's values are rows like these, return them in pieces of a batch each."""
+        return None
+
     def converted(self, target: Writable | None, side: str = "value") -> "Column":
         """Store the same values as `target`, such as integers as IntWritable."""
         if target is None or target == self.type:

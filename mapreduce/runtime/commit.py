@@ -61,10 +61,14 @@ class Committer:
     def commit(self, attempt_ids: Iterable[str]) -> None:
         fs = self._fs
         files = self._final_names(self._files_of(attempt_ids))
+        paths = {
+            name: f"{self._staging}/{file.attempt_id}/{file.name}" for name, file in files.items()
+        }
+        self._format.before_commit(fs, paths, self._conf)
         for directory in sorted({posixpath.dirname(name) for name in files} - {""}):
             fs.makedirs(f"{self._result}/{directory}", exist_ok=True)
-        for name, file in files.items():
-            fs.rename(f"{self._staging}/{file.attempt_id}/{file.name}", f"{self._result}/{name}")
+        for name, path in paths.items():
+            fs.rename(path, f"{self._result}/{name}")
         if self._mark and fs.scheme in _ATOMIC_RENAME:
             fs.create(f"{self._result}/{_SUCCESS}").close()
         try:

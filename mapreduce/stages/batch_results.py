@@ -2,6 +2,7 @@
 
 import reprlib
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,22 @@ def _named_column(side: Any, name: str) -> tuple[Column, bool]:
         raise RecordError(f"A batch mapper's {name} cannot be kept exactly: {error}") from None
 
 
-def as_batches(result: Any) -> Iterator[Batch]:
+def _with_keys(given_keys: Any, pieces: list[Column]) -> Iterator[Batch]:
+    keys, is_single = _named_column(given_keys, "keys")
+    edges = list(accumulate(map(len, pieces), initial=0))
+    if not is_single and len(keys) != edges[-1]:
+        raise RecordError(f"A batch mapper gave {len(keys)} keys but {edges[-1]} values")
+    for rows, (start, stop) in zip(pieces, pairwise(edges), strict=True):
+        yield Batch(keys[np.zeros(len(rows), np.int32) if is_single else slice(start, stop)], rows)
+
+
+def as_batches(result: Any, given: Column | None = None) -> Iterator[Batch]:
+    """`given` is the values that the mapper was called with."""
     if not isinstance(result, tuple) or len(result) != 2:
         raise RecordError(f"A batch mapper gives (keys, values); got {reprlib.repr(result)}")
+    if given is not None and (rows := given.passed_on(result[1])) is not None:
+        yield from _with_keys(result[0], rows)
+        return
     sides = [_named_column(result[0], "keys"), _named_column(result[1], "values")]
     sizes = [len(column) for column, is_single in sides if not is_single] or [1]
     if sizes[0] != sizes[-1]:

@@ -1,14 +1,25 @@
+import datetime
 import random
 import traceback
 from collections import Counter
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
-from mapreduce import DBInputFormat, Job, JobError, RecordError
+from mapreduce import DBInputFormat, Job, JobError, NullOutputFormat, RecordError
 from mapreduce.formats.tables.database import row_ranges
-from tests.formats.support import LOCAL, configuration, files_in, read_split, read_splits, vectors
+from tests.formats.support import (
+    LOCAL,
+    configuration,
+    files_in,
+    read_all,
+    read_split,
+    read_splits,
+    run,
+    vectors,
+)
 
 
 class Database:
@@ -178,3 +189,49 @@ def test_no_error_shows_the_password(url, postgres, tmp_path):
     with pytest.raises(JobError, match=r"authentication failed|malformed|Can't load") as raised:
         Job(input_format=reading, conf=LOCAL).run(target=tmp_path / "out", verbose=False)
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+def batches_of(reading):
+    seen = []
+    options = {"batch_mapper": lambda _, rows: seen.append(rows), "reducers": 0}
+    run(None, input_format=reading, output_format=NullOutputFormat, **options)
+    return seen
+
+
+def test_every_batch_has_the_same_exact_columns(database):
+    rows = [(1, None, "007"), (2, 2**62 + 1, None)]
+    database.fill("id integer primary key, n bigint, s text", rows)
+    batches = batches_of(DBInputFormat(database.url, table="t"))
+    assert [tuple(row.values()) for row in pa.concat_arrays(batches).to_pylist()] == rows
+
+
+def test_batches_are_bounded_after_small_rows(database):
+    rows = [(number, "x" * (100_000 if number > 900 else 1)) for number in range(1000)]
+    database.fill("id integer primary key, s text", rows)
+    batches = batches_of(DBInputFormat(database.url, table="t"))
+    assert sum(map(len, batches)) == len(rows)
+    assert max(batch.nbytes for batch in batches) <= 2 << 20
+
+
+def test_parameters_are_found_only_outside_quotes_and_comments(postgres):
+    query = "select ':x', E'\\':x' a, $$:x$$ b, :x::text c, :d::date d /* it's :x */, :x \":x\""
+    found = Database(postgres).rows(query=query, parameters={"x": 1, "d": "2020-01-15"})
+    assert found == [(":x", "':x", ":x", "1", datetime.date(2020, 1, 15), 1)]
+
+
+def test_an_interval_of_months_is_not_counted_in_days(postgres):
+    found = Database(postgres).rows(query="select interval '1 month' a, interval '30 days' b")
+    assert found == [("1 mon", datetime.timedelta(30))]
+
+
+def test_an_inherited_table_in_jdbcs_current_schema_loses_no_row(postgres):
+    Database(postgres).execute(
+        "create schema other; create table other.parent (id int primary key, v int);"
+        "create table other.child () inherits (other.parent);"
+        "insert into other.child select n % 5, n from generate_series(1, 3000) n"
+    )
+    conf = jdbc_settings(postgres)
+    url = conf["mapreduce.jdbc.url"] + "?currentSchema=other&ApplicationName=a&ssl=false"
+    login = {name: conf[name] for name in ("mapreduce.jdbc.username", "mapreduce.jdbc.password")}
+    found = read_all(DBInputFormat(url, table="parent"), None, login)
+    assert sorted(v for _, (_, v) in found) == list(range(1, 3001))

@@ -111,9 +111,6 @@ def test_columns_are_settled_over_the_first_row_group(tmp_path):
 @pytest.mark.parametrize(
     "first, later, cause",
     [
-        ({"a": 1}, {"a": 2.5}, "truncated"),
-        ({"a": 1}, {"a": 1, "b": 2}, "no column b"),
-        ({"a": [{"x": 1}]}, {"a": [{"x": 1, "y": 2}]}, "no column a.y"),
         ("a", "\udcff", "UTF8"),
         (1, 2**70, "too large"),
     ],

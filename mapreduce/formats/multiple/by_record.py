@@ -1,6 +1,6 @@
 """Output in which each record chooses its file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from itertools import repeat
 from typing import Any
@@ -15,6 +15,7 @@ from mapreduce.formats.sequence.formats import SequenceFileOutputFormat
 from mapreduce.formats.text import TextOutputFormat
 from mapreduce.records import Batch
 from minidoop.config import Configuration
+from minidoop.fs import FileSystem
 
 FileName = Callable[[Any, Any, str], str]
 
@@ -73,6 +74,9 @@ class MultipleOutputFormat(OutputFormat):
 
     def record_writer(self, context: Context) -> RecordWriter:
         return _Writer(self, context)
+
+    def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
+        self.base.before_commit(fs, paths, conf)
 
     def name_after_clash(self, name: str, task: str, conf: Configuration) -> str:
         extension = self.base.extension(conf)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from mapreduce.context import Context
 from mapreduce.errors import JobError
-from mapreduce.formats.base import InputFormat, InputSplit, RecordReader, instance
+from mapreduce.formats.base import BATCH_MAPPER, InputFormat, InputSplit, RecordReader, instance
 from mapreduce.formats.listing import INPUT_PATHS, join_paths, split_paths
 from mapreduce.formats.text import TextInputFormat
 from mapreduce.hadoop_classes import configured
@@ -79,7 +79,9 @@ class MultipleInputs(InputFormat):
         if stray := conf.get(INPUT_PATHS):
             raise JobError(f"MultipleInputs would not read {stray}; give it to `add` instead")
         result: list[InputSplit] = []
-        for number, (paths, input_format, _) in enumerate(self._inputs):
+        usual = conf.get_bool(BATCH_MAPPER, False)
+        for number, (paths, input_format, mapper) in enumerate(self._inputs):
+            conf[BATCH_MAPPER] = isinstance(mapper, BatchMapper) if mapper else usual
             conf[INPUT_PATHS] = paths
             result += (_TaggedSplit(number, split) for split in input_format.splits(conf))
         conf[INPUT_PATHS] = ",".join(filter(None, (each.paths for each in self._inputs)))

@@ -16,6 +16,7 @@ from mapreduce.formats.multiple.file_set import FileSet
 from mapreduce.formats.text import TextOutputFormat
 from mapreduce.records import Batch, Collector
 from minidoop.config import Configuration
+from minidoop.fs import FileSystem
 
 COUNTER_GROUP = "org.apache.hadoop.mapreduce.lib.output.MultipleOutputs"
 _COUNTER_SETTINGS = ("mapreduce.multipleoutputs.counters", "mo.counters")
@@ -41,6 +42,7 @@ def _declare(declared: Declared, known: dict[str, FileOutputFormat]) -> list[str
         known[name] = instance(chosen)
         if not isinstance(known[name], FileOutputFormat):
             raise JobError(f"Named output '{name}' needs a FileOutputFormat; got {chosen!r}")
+        known[name] = known[name].for_output(name)
     return names
 
 
@@ -162,6 +164,10 @@ class MultipleOutputs(OutputFormat):
 
     def record_writer(self, context: Context) -> RecordWriter:
         return self._main.record_writer(context)
+
+    def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
+        for output_format in (self._main, *self._formats.values()):
+            output_format.before_commit(fs, paths, conf)
 
     def name_after_clash(self, name: str, task: str, conf: Configuration) -> str | None:
         return self._main.name_after_clash(name, task, conf)

@@ -14,7 +14,7 @@ class SmallFiles:
 
     def create(self, name: str) -> FileWriter:
         """As `Context.create_output`, but the file may not be stored until `flush`."""
-        return self.context.resources.enter_context(_HeldFile(name, self))
+        return self.context.resources.enter_context(HeldFile(name, self))
 
     def add(self, name: str, data: bytes) -> None:
         self._waiting.append((name, data))
@@ -27,7 +27,7 @@ class SmallFiles:
             self._waiting = []
 
 
-class _HeldFile(FileWriter):
+class HeldFile(FileWriter):
     """Stays in memory while it is small."""
 
     def __init__(self, name: str, owner: SmallFiles) -> None:
@@ -35,14 +35,18 @@ class _HeldFile(FileWriter):
         self._owner, self._held = owner, bytearray()
         self._file: FileWriter | None = None
 
-    def _write(self, data: memoryview) -> None:
-        if self._file is None and len(self._held) + len(data) > _SMALL_BYTES:
+    def stored(self) -> FileWriter:
+        """Stop holding it, and return the real file."""
+        if self._file is None:
             self._file = self._owner.context.create_output(self.name)
             self._file.write(self._held)
-        if self._file is None:
+        return self._file
+
+    def _write(self, data: memoryview) -> None:
+        if self._file is None and len(self._held) + len(data) <= _SMALL_BYTES:
             self._held += data
         else:
-            self._file.write(data)
+            self.stored().write(data)
 
     def _commit(self) -> None:
         if self._file is None:

@@ -3,16 +3,23 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from mapreduce.context import Context
 from mapreduce.errors import JobError, RecordError
-from mapreduce.formats.base import BatchReader, InputFormat, InputSplit, RecordReader
+from mapreduce.formats.base import BATCH_MAPPER, BatchReader, InputFormat, InputSplit, RecordReader
+from mapreduce.formats.tables.casting import cast
+from mapreduce.formats.tables.column_types import common_type, without_positions
+from mapreduce.formats.tables.from_python import from_python
+from mapreduce.formats.tables.rows import ArrowRows
 from mapreduce.records import Batch, Column
 from mapreduce.records.batch import BATCH_BYTES
+from mapreduce.records.column import transposed
 from minidoop import splits
 from minidoop.config import Configuration
 
@@ -21,6 +28,7 @@ USERNAME = "mapreduce.jdbc.username"
 PASSWORD = "mapreduce.jdbc.password"
 _INPUT = "mapreduce.jdbc.input"
 _MAX_BATCH_ROWS = 1 << 9  # more only gives the garbage collector work
+Row = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,8 @@ class DBInputSplit(InputSplit):
     length: int = 0
     edges: tuple[str | None, str | None] = field(default=(None, None), repr=False)
     """The row before `start` and the last row, as they were when the job began."""
+    row_type: pa.DataType | None = field(default=None, repr=False)
+    """What a batch mapper gets."""
 
     @property
     def end(self) -> int:
@@ -59,6 +69,29 @@ def row_ranges(rows: int, maps: int) -> list[tuple[int, int]]:
     return list(pairwise([*(index * (rows // maps) for index in range(maps)), rows]))
 
 
+def _cut_to_fit(rows: list[Row]) -> Iterator[tuple[Column, list[Row]]]:
+    """The rows before these, which set how many were fetched, may have been much smaller."""
+    values = Column.of(rows)
+    if len(rows) == 1 or (nbytes := values.array.nbytes) <= 2 * BATCH_BYTES:
+        yield values, rows
+        return
+    del values
+    step = max(1, min(len(rows) * BATCH_BYTES // nbytes, len(rows) // 2))
+    for start in range(0, len(rows), step):
+        yield from _cut_to_fit(rows[start : start + step])
+
+
+def _as_structs(rows: list[Row]) -> pa.Array:
+    """The fields are numbered, as those of any tuple are."""
+    columns = [from_python(each, path=str(index)) for index, each in enumerate(transposed(rows))]
+    return pa.StructArray.from_arrays(columns, list(map(str, range(len(columns)))))
+
+
+class _Tuples(ArrowRows):
+    def passed_on(self, result: Any) -> None:
+        """Their fields have no names to keep."""
+
+
 class _Reader(BatchReader):
     """Reads a range of row numbers. That is right only while its edges are the same rows."""
 
@@ -67,6 +100,17 @@ class _Reader(BatchReader):
         self._first = self._next = split.start
 
     def batches(self) -> Iterator[Batch]:
+        for batch, rows in self._bounded():
+            if (row_type := self._split.row_type) is not None:
+                yield Batch(batch.keys, _Tuples(cast(_as_structs(rows), row_type)))
+            else:
+                yield batch
+
+    def row_type(self) -> pa.DataType:
+        found = (_as_structs(rows).type for _, rows in self._bounded())
+        return reduce(common_type, found, pa.struct([]))
+
+    def _bounded(self) -> Iterator[tuple[Batch, list[Row]]]:
         from mapreduce.formats.tables.sql import connect
 
         split, size = self._split, 16
@@ -78,16 +122,16 @@ class _Reader(BatchReader):
             if split.start:
                 self._expect(fetch(1), before)
             while self._next < split.end:
-                rows = fetch(size)
-                self._first, self._next = self._next, self._next + len(rows)
-                if not rows or self._next == split.end:
+                rows, nbytes = fetch(size), 1
+                if not rows or self._next + len(rows) == split.end:
                     self._expect(rows, last)
-                keys = Column.of_numbers(np.arange(self._first, self._next))
-                batch = Batch(keys, Column.of(rows))
-                yield batch
-                size = max(1, min(BATCH_BYTES * size // batch.nbytes, 4 * size, _MAX_BATCH_ROWS))
+                for values, some in _cut_to_fit(rows):
+                    self._first, self._next = self._next, self._next + len(some)
+                    yield Batch(Column.of_numbers(np.arange(self._first, self._next)), values), some
+                    nbytes += values.array.nbytes
+                size = max(1, min(BATCH_BYTES * size // nbytes, 4 * size, _MAX_BATCH_ROWS))
 
-    def _expect(self, rows: list[tuple[Any, ...]], edge: str | None) -> None:
+    def _expect(self, rows: list[Row], edge: str | None) -> None:
         if not rows or _fingerprint(rows[-1]) != edge:
             raise RecordError(
                 f"The rows of {self._split} changed while the job ran, so some would be lost or "
@@ -101,7 +145,7 @@ class _Reader(BatchReader):
         return f"row {self._first + row} of {self._split.selection.table or 'the query'}"
 
 
-def _fingerprint(row: tuple[Any, ...]) -> str:
+def _fingerprint(row: Row) -> str:
     plain = (bytes(item) if isinstance(item, memoryview) else item for item in row)
     return hashlib.sha256(ascii(tuple(plain)).encode()).hexdigest()
 
@@ -167,10 +211,15 @@ class DBInputFormat(InputFormat):
             ends = {end for _, end in ranges if end}
             found = {end: database.stream(end - 1, end)(1) for end in ends}
         edges = {end: _fingerprint(rows[0]) for end, rows in found.items() if rows}
-        return [
+        result = [
             DBInputSplit(url, selection, start, end - start, (edges.get(start), edges.get(end)))
             for start, end in ranges
         ]
+        if not conf.get_bool(BATCH_MAPPER, False):
+            return result
+        # Only the values tell: in SQLite a column has no fixed type, and a numeric often no scale.
+        row_type = reduce(common_type, (_Reader(split).row_type() for split in result))
+        return [replace(split, row_type=without_positions(row_type)) for split in result]
 
     def record_reader(self, split: DBInputSplit, context: Context) -> RecordReader:
         return _Reader(split)

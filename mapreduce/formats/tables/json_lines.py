@@ -1,11 +1,14 @@
-"""JSON Lines: one JSON value on each line."""
+"""JSON Lines as a job's input: one JSON value on each line."""
 
-import io
 import json
-from collections.abc import Iterator
-from contextlib import suppress
-from types import NoneType
-from typing import Any
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from itertools import islice
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,23 +16,36 @@ import pyarrow.compute as pc
 
 from mapreduce.context import Context
 from mapreduce.errors import RecordError
-from mapreduce.formats.base import RecordReader, nulls
-from mapreduce.formats.compression.codec import Bytes
+from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
 from mapreduce.formats.files import FileSplit
 from mapreduce.formats.lines import Lines
-from mapreduce.formats.tables.rows import RowColumn, as_rows
-from mapreduce.formats.text import LineInputFormat, LineOutputFormat, LineRecordReader
+from mapreduce.formats.tables import json_rows
+from mapreduce.formats.tables.column_types import FieldError, common_type, walk, without_positions
+from mapreduce.formats.tables.from_python import from_python
+from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_partition, partitions_of
+from mapreduce.formats.tables.rows import RowColumn
+from mapreduce.formats.text import LineInputFormat, LineRecordReader
 from mapreduce.records import Batch, arrays
 from mapreduce.records.arrays import Numbers
+from mapreduce.records.batch import BATCH_BYTES
 from minidoop.config import Configuration
+
+_NO_FIELDS = pa.struct([])
+
+
+@dataclass(frozen=True)
+class JsonSplit(FileSplit):
+    partition: Partition = field(default=NO_PARTITION, repr=False, compare=False)
+    row_type: pa.DataType = field(default=_NO_FIELDS, repr=False, compare=False)
+    """Of the fields that a batch mapper gets from the lines."""
 
 
 class _JsonColumn(RowColumn):
-    def __init__(self, text: pa.Array, offsets: Numbers, path: str, schema: pa.Schema) -> None:
+    def __init__(self, text: pa.Array, offsets: Numbers, split: JsonSplit) -> None:
         super().__init__(len(text))
-        self._text, self._offsets, self._path, self._schema = text, offsets, path, schema
+        self._text, self._offsets, self._split = text, offsets, split
 
-    def to_list(self) -> list[Any]:
+    def _values(self) -> list[Any]:
         # Not through Arrow, which would give every row the fields and types of its neighbours.
         import msgspec
 
@@ -38,47 +54,91 @@ class _JsonColumn(RowColumn):
             return list(map(msgspec.json.Decoder().decode, lines))
         # Slower, but it also reads NaN and Infinity, which Python writes and Arrow accepts.
         values: list[Any] = []
+        decode = json.JSONDecoder(parse_float=json_rows.finite_float).decode
         try:
-            values.extend(json.loads(line.decode()) for line in lines)
+            values.extend(decode(line.decode()) for line in lines)
         except (ValueError, RecursionError) as error:
             offset, cause = self._offsets[len(values)], f"the line is not one JSON value ({error})"
-            raise RecordError(f"{self._path}, at offset {offset}: {cause}") from None
+            raise RecordError(f"{self._split.path}, at offset {offset}: {cause}") from None
+        return values
+
+    def to_list(self) -> list[Any]:
+        values = self._values()
+        for name, value in self._split.partition.values.items():
+            for row in values:
+                if type(row) is dict and row.get(name) is None:
+                    row[name] = value
         return values
 
     def to_arrow(self) -> pa.Array:
-        from pyarrow import json as arrow_json
+        with self._placing_errors():
+            rows = json_rows.as_structs(self._text, self._split.row_type, self._values)
+            return self._split.partition.added_to(rows, fill=True)
 
-        data = arrays.offsets_and_data(arrays.join(self._text, b"\n"))[1]
-        reading = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        others = "infer" if self._schema is None else "ignore"
-        parsing = arrow_json.ParseOptions(self._schema, unexpected_field_behavior=others)
+    def field_names(self) -> list[str]:
+        return [*self._split.row_type.names, *self._split.partition.values]
+
+    def widened(self, row_type: pa.DataType) -> pa.DataType:
+        """Return a type that also holds these lines."""
+        if json_rows.read_with_arrow(self._text, row_type, "error") is not None:
+            return row_type
+        with self._placing_errors():
+            return common_type(row_type, from_python(json_rows.check_objects(self._values())).type)
+
+    @contextmanager
+    def _placing_errors(self) -> Iterator[None]:
         try:
-            rows = arrow_json.read_json(io.BytesIO(data.data), reading, parsing).to_struct_array()
-            cause = "" if len(rows) == len(self) else "each line must hold one object"
-        except pa.ArrowException as error:
-            cause = str(error)
-        if cause:
-            self.to_list()  # which finds the line, if it is not JSON at all
-            raise RecordError(f"{self._path}, in the lines from offset {self._offsets[0]}: {cause}")
-        return rows.combine_chunks()
+            yield
+        except FieldError as error:
+            place = f"{self._split.path}, in the lines from offset {self._offsets[0]}"
+            raise FieldError(f"{place}: {error}") from None
 
 
 class _Reader(LineRecordReader):
-    def __init__(self, split: FileSplit, context: Context, schema: pa.Schema | None) -> None:
-        super().__init__(split, context)
-        self._schema = schema
+    split: JsonSplit
 
     def batches(self) -> Iterator[Batch]:
-        return filter(len, super().batches())
+        return (Batch(nulls(len(column)), column) for column in self.columns())
+
+    def columns(self) -> Iterator[_JsonColumn]:
+        # Even a short line takes room for every field, and for its directories' values.
+        width = 8 * len(list(walk(self.split.row_type))) + len(str(self.split.partition.values))
+        step = max(1, 2 * BATCH_BYTES // width)
+        for batch in super().batches():
+            text, offsets = batch.values.array, np.asarray(self.offsets)
+            for start in range(0, len(text), step):
+                self.offsets = offsets[start : start + step]
+                yield _JsonColumn(text[start : start + step], self.offsets, self.split)
 
     def batch(self, lines: Lines) -> Batch:
-        text = lines.text()
-        blank = arrays.to_mask(pc.ascii_is_space(text.view(pa.large_string())))
-        if (blank := blank | (lines.starts == lines.stops)).any():
-            self.offsets = lines.offsets[~blank]
-            text = arrays.take(text, np.flatnonzero(~blank))
-        values = _JsonColumn(text, np.asarray(self.offsets), self.split.path, self._schema)
-        return Batch(nulls(len(text)), values)
+        batch = super().batch(lines)
+        blank = arrays.to_mask(pc.ascii_is_space(batch.values.to_arrow()))
+        if not (blank := blank | (lines.starts == lines.stops)).any():
+            return batch
+        self.offsets = lines.offsets[~blank]
+        return batch[np.flatnonzero(~blank)]
+
+
+def _row_type(splits: Sequence[JsonSplit], conf: Configuration) -> pa.DataType:
+    """Read all the input, so that every batch has the same fields and types."""
+
+    def widened(row_type: pa.DataType, split: JsonSplit, batches: int | None = None) -> pa.DataType:
+        context = Context(conf)
+        context.split = split
+        with closing(_Reader(split, context)) as reader:
+            for column in islice(reader.columns(), batches):
+                row_type = column.widened(row_type)
+        return row_type
+
+    try:
+        first = widened(_NO_FIELDS, splits[0], 1)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return without_positions(reduce(common_type, pool.map(partial(widened, first), splits)))
+    except FieldError as error:
+        raise RecordError(
+            f"Cannot give a batch mapper this JSON: {error}. "
+            "Name the fields that it needs in a schema, or use a plain mapper"
+        ) from None
 
 
 class JsonLinesInputFormat(LineInputFormat):
@@ -87,27 +147,17 @@ class JsonLinesInputFormat(LineInputFormat):
     def __init__(self, schema: pa.Schema | None = None) -> None:
         self._schema = schema
 
-    def record_reader(self, split: FileSplit, context: Context) -> RecordReader:
-        return _Reader(split, context, self._schema)
+    def always_enters(self, directory: str) -> bool:
+        return is_partition(directory)
 
+    def splits(self, conf: Configuration) -> Sequence[InputSplit]:
+        plain = cast(list[FileSplit], super().splits(conf))
+        partitions = partitions_of([split.path for split in plain], conf, self._schema)
+        found = [JsonSplit(**vars(split), partition=partitions[split.path]) for split in plain]
+        if not found or not conf.get_bool(BATCH_MAPPER, False):
+            return found
+        row_type = _row_type(found, conf) if self._schema is None else pa.struct(self._schema)
+        return [replace(split, row_type=row_type) for split in found]
 
-class JsonLinesOutputFormat(LineOutputFormat):
-    """Writes an object for each record; where the key is None, the value as it is."""
-
-    def extension(self, conf: Configuration) -> str:
-        return ".jsonl" + super().extension(conf)
-
-    def lines(self, batch: Batch, conf: Configuration) -> Bytes:
-        import msgspec
-
-        if batch.keys.type.python_type is NoneType:
-            items = batch.values.to_list()
-        elif batch.keys.type.python_type is object:
-            pairs = zip(batch.pairs(), as_rows(batch), strict=True)
-            items = [value if key is None else row for (key, value), row in pairs]
-        else:
-            items = list(as_rows(batch))
-        try:
-            return msgspec.json.Encoder().encode_lines(items)
-        except (TypeError, UnicodeEncodeError, RecursionError) as error:
-            raise RecordError(f"A record cannot be written as JSON: {error}") from None
+    def record_reader(self, split: JsonSplit, context: Context) -> RecordReader:
+        return _Reader(split, context)

@@ -2,12 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from mapreduce.errors import RecordError
+from mapreduce.formats.tables.from_python import fields_of
+from mapreduce.formats.tables.nested import cut_into_batches
+from mapreduce.formats.tables.to_python import as_dicts, as_tuples
 from mapreduce.records import Batch, Column, arrays, writables
 from mapreduce.records.objects import freeze
 
@@ -34,18 +37,72 @@ class RowColumn(Column):
     @abstractmethod
     def to_arrow(self) -> pa.Array: ...
 
+    @abstractmethod
+    def field_names(self) -> list[str]:
+        """Return those that a batch mapper gets."""
+
+    def passed_on(self, result: Any) -> list[Column] | None:
+        """A struct that has all the fields of these rows is taken for rows, not for bare tuples."""
+        if not isinstance(result, pa.Array | pa.ChunkedArray) or result.null_count:
+            return None
+        if not pa.types.is_struct(result.type) or set(self.field_names()) - set(result.type.names):
+            return None
+        chunks = result.chunks if isinstance(result, pa.ChunkedArray) else [result]
+        pieces = (rows for each in chunks for rows in cut_into_batches(arrays.copied(each))[0])
+        return list(map(_PassedOn, pieces))
+
+
+class NamedRow(tuple[Any, ...]):
+    """A row that a batch mapper has passed on: a tuple, as any struct is, that keeps its names."""
+
+    __slots__ = ()
+    _fields: tuple[str, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named_row, (self._fields, tuple(self))
+
+
+@cache
+def _row_class(names: tuple[str, ...]) -> type[NamedRow]:
+    return type(NamedRow.__name__, (NamedRow,), {"__slots__": (), "_fields": names})
+
+
+def _named_row(names: tuple[str, ...], values: tuple[Any, ...]) -> NamedRow:
+    return _row_class(names)(values)
+
+
+class ArrowRows(RowColumn):
+    """Rows that Arrow already holds, as a struct array with no nulls."""
+
+    def __init__(self, rows: pa.Array) -> None:
+        super().__init__(len(rows))
+        self.rows = rows
+
+    def to_list(self) -> list[Any]:
+        return as_dicts(self.rows)
+
+    def to_arrow(self) -> pa.Array:
+        return self.rows
+
+    def field_names(self) -> list[str]:
+        return list(self.rows.type.names)
+
+
+class _PassedOn(ArrowRows):
+    def to_list(self) -> list[Any]:
+        return list(map(_row_class(tuple(self.rows.type.names)), as_tuples(self.rows)))
+
 
 def _fields(side: str, item: Any) -> dict[str, Any]:
     if item is None:
         return {}
     if isinstance(item, dict):
         return item
-    if hasattr(item, "__dataclass_fields__"):
-        return {name: getattr(item, name) for name in item.__dataclass_fields__}
+    if hasattr(item, "__dataclass_fields__") or hasattr(item, "_fields"):
+        return fields_of(item)
     if not isinstance(item, tuple):
         return {side: item}
-    names = getattr(item, "_fields", None) or numbered(side, len(item))
-    return dict(zip(names, item, strict=True))
+    return dict(zip(numbered(side, len(item)), item, strict=True))
 
 
 def numbered(side: str, count: int) -> list[str]:

@@ -15,6 +15,27 @@ if TYPE_CHECKING:
     from mapreduce.formats.tables.database import Selection
 
 Expression = sa.ColumnElement[Any]
+_QUOTED_OR_PARAMETER = re.compile(
+    r"""\b[eE]'(?:\\.|[^'\\])*'|'[^']*'|"[^"]*"|`[^`]*`|(\$\w*\$).*?\1"""  # text and names
+    r"|--[^\n]*|/\*.*?\*/"  # comments
+    r"|(?<![:\w\\]):(?P<name>\w+)",
+    re.DOTALL,
+)
+_LIBPQ_NAMES = {
+    "ApplicationName": "application_name",
+    "connectTimeout": "connect_timeout",
+    "loginTimeout": "connect_timeout",
+}
+_JAVA_ONLY = (
+    "binaryTransfer",
+    "defaultRowFetchSize",
+    "prepareThreshold",
+    "reWriteBatchedInserts",
+    "socketTimeout",
+    "stringtype",
+    "tcpKeepAlive",
+)
+"""Options that tune PostgreSQL's JDBC driver, and do not change what is read."""
 
 
 def full_url(address: str, user: str | None, password: str | None) -> str:
@@ -37,12 +58,38 @@ def full_url(address: str, user: str | None, password: str | None) -> str:
             raise RecordError(f"There is no SQLite database at {path}")  # SQLite would make one
         return url.set(database=path).render_as_string()
     if url.drivername in ("postgres", "postgresql"):
-        url = url.set(drivername="postgresql+psycopg")
+        url = _with_libpq_options(url).set(drivername="postgresql+psycopg")
     user = url.normalized_query.get("user", [user])[0]
     password = url.normalized_query.get("password", [password])[0]
     url = url.difference_update_query(["user", "password"])
     url = url.set(username=url.username or user or "", password=url.password or password)
     return url.render_as_string(hide_password=False)
+
+
+def _with_libpq_options(url: sa.URL) -> sa.URL:
+    options = {
+        _LIBPQ_NAMES.get(name, name): value
+        for name, value in url.query.items()
+        if name not in _JAVA_ONLY
+    }
+    if options.pop("ssl", "false") != "false":
+        options.setdefault("sslmode", "verify-full")
+    if schemas := options.pop("currentSchema", None):
+        escaped = re.sub(r"[\\\s]", r"\\\g<0>", str(schemas))
+        options["options"] = f"{options.get('options', '')} -csearch_path={escaped}".strip()
+    return url.set(query=options)
+
+
+def _keep_months(connection: Any) -> None:
+    """Read an interval of months or years as text; psycopg would count 30 or 365 days for each."""
+    from psycopg.types.datetime import IntervalLoader
+
+    class Loader(IntervalLoader):
+        def load(self, data: Any) -> Any:
+            text = bytes(data).decode()
+            return text if "mon" in text or "year" in text else super().load(data)
+
+    connection.adapters.register_loader("interval", Loader)
 
 
 @contextmanager
@@ -51,6 +98,8 @@ def connect(address: str, selection: "Selection") -> Iterator["Rows"]:
     try:
         engine = sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)
         with engine.connect() as connection:
+            if engine.driver == "psycopg":
+                _keep_months(connection.connection.driver_connection)
             yield Rows(connection, selection)
     except (SQLAlchemyError, ImportError) as error:
         cause = str(error.orig if isinstance(error, DBAPIError) else error).strip()
@@ -102,13 +151,13 @@ class Rows:
         """Bind the parameters that `text` names, and keep any other colon as it is."""
         given, used = self._selection.parameters, {}
 
-        def keep(colon: re.Match[str]) -> str:
-            if colon[1] not in given:
-                return "\\" + colon[0]
-            used[colon[1]] = given[colon[1]]
-            return colon[0]
+        def keep(found: re.Match[str]) -> str:
+            if (name := found["name"]) not in given:
+                return found[0].replace(":", "\\:")
+            used[name] = given[name]
+            return f"{found[0]} "  # SQLAlchemy sees no parameter in `:day::date`
 
-        escaped = re.sub(r"(?<![:\w\\]):(\w+)", keep, text)
+        escaped = _QUOTED_OR_PARAMETER.sub(keep, text)
         return sa.text(escaped).bindparams(**used)
 
     def _table(self, name: str) -> tuple[sa.FromClause, Sequence[str]]:
@@ -126,11 +175,26 @@ class Rows:
             sa.column(_quoted(each["name"])) for each in described
         ]
         table = sa.table(_quoted(name), *columns, schema=schema and _quoted(schema))
+        if self._is_inherited(table):
+            return table, []
         if loose:
             nulls = sa.or_(*(table.columns[each["name"]].is_(None) for each in loose))
             if self._connection.scalar(sa.select(sa.exists().where(nulls))):
                 return table, []
         return table, key
+
+    def _is_inherited(self, table: sa.TableClause) -> bool:
+        """PostgreSQL reads a table's children with it, and their rows may repeat its key."""
+        dialect = self._connection.dialect
+        if dialect.name != "postgresql":
+            return False
+        asking = sa.text(
+            "select relhassubclass and relkind = 'r' from pg_class where oid = to_regclass(:name)"
+        )
+        name = ".".join(
+            '"{}"'.format(part.replace('"', '""')) for part in (table.schema, table.name) if part
+        )
+        return bool(self._connection.scalar(asking, {"name": name}))
 
     def _query(self) -> tuple[sa.FromClause, Sequence[str]]:
         query = self._sql((self._selection.query or "").strip().rstrip(";") + "\n")

@@ -1,0 +1,98 @@
+"""Taking Arrow's nested arrays apart, putting them together, and measuring their rows."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mapreduce.formats.tables.column_types import children, kind_of, unwrapped, walk
+from mapreduce.records import arrays
+from mapreduce.records.arrays import Numbers
+from mapreduce.records.batch import BATCH_BYTES
+
+
+def decoded(array: pa.Array) -> pa.Array:
+    """Return the values inside a dictionary or an extension."""
+    while array.type != unwrapped(array.type):
+        is_dictionary = pa.types.is_dictionary(array.type)
+        array = array.dictionary_decode() if is_dictionary else array.storage
+    return array
+
+
+def null_mask(array: pa.Array) -> pa.Array | None:
+    return array.is_null() if array.null_count else None
+
+
+def _counts(numbers: pa.Array) -> Numbers:
+    """Return them with 0 for null."""
+    values = arrays.to_numbers(numbers).astype(np.int64)
+    return values * arrays.to_mask(numbers.is_valid()) if numbers.null_count else values
+
+
+def offsets_of(lengths: Numbers | Sequence[int]) -> Numbers:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def elements(lists: pa.Array) -> tuple[Numbers, pa.Array]:
+    """Return offsets that start at 0, and the elements. Those of maps are structs."""
+    if pa.types.is_map(lists.type):
+        plain, buffers = pa.list_(lists.type.field(0)), lists.buffers()[:2]
+        lists = pa.Array.from_buffers(plain, len(lists), buffers, -1, lists.offset, [lists.values])
+    return offsets_of(_counts(pc.list_value_length(lists))), lists.flatten()
+
+
+def list_array(
+    arrow_type: pa.DataType, offsets: Numbers, values: pa.Array, mask: pa.Array | None
+) -> pa.Array:
+    """The inverse of `elements`."""
+    edges = arrays.from_numbers(offsets)
+    if pa.types.is_map(arrow_type):
+        return pa.MapArray.from_arrays(edges, *values.flatten(), type=arrow_type, mask=mask)
+    if isinstance(arrow_type, pa.ListViewType | pa.LargeListViewType):
+        view = pa.ListViewArray if pa.types.is_list_view(arrow_type) else pa.LargeListViewArray
+        sizes = arrays.from_numbers(np.diff(offsets))
+        return view.from_arrays(edges[:-1], sizes, values, type=arrow_type, mask=mask)
+    if pa.types.is_fixed_size_list(arrow_type):
+        return list_array(pa.list_(arrow_type.value_field), offsets, values, mask).cast(arrow_type)
+    # Not by a cast, which loses the elements of a list of nulls.
+    lists = pa.ListArray if pa.types.is_list(arrow_type) else pa.LargeListArray
+    return lists.from_arrays(edges, values, type=arrow_type, mask=mask)
+
+
+def struct_array(
+    fields: Sequence[pa.Field], columns: Sequence[pa.Array], size: int, mask: pa.Array | None = None
+) -> pa.Array:
+    """Unlike `StructArray.from_arrays`, this keeps its length when there are no fields."""
+    validity = None if mask is None else pc.invert(mask).buffers()[1]
+    return pa.StructArray.from_buffers(pa.struct(fields), size, [validity], children=list(columns))
+
+
+def row_sizes(array: pa.Array) -> Numbers:
+    """Estimate the bytes of each value, once dictionaries are decoded."""
+    if pa.types.is_dictionary(array.type):
+        sizes: Numbers = np.append(row_sizes(array.dictionary), 0)[_counts(array.indices)]
+        return sizes
+    array = decoded(array)
+    kind = kind_of(array.type)
+    if kind == "structs":
+        return sum(map(row_sizes, array.flatten()), np.zeros(len(array), np.int64))
+    if children(array.type):
+        offsets, values = elements(array)
+        return np.diff(offsets_of(row_sizes(values))[offsets]) + 4
+    if kind in ("text", "bytes"):
+        return _counts(pc.binary_length(array.cast(arrays.BINARY))) + 4
+    return np.full(len(array), 8)
+
+
+def cut_into_batches(rows: pa.Array) -> tuple[list[pa.Array], int]:
+    """Also return the size of all the rows, once decoded."""
+    has_dictionary = any(pa.types.is_dictionary(each) for _, each in walk(rows.type))
+    if not has_dictionary and (nbytes := rows.get_total_buffer_size()) <= 2 * BATCH_BYTES:
+        return [rows], nbytes
+    offsets = offsets_of(row_sizes(rows))
+    starts = np.flatnonzero(np.diff(offsets[:-1] // BATCH_BYTES, prepend=-1)).tolist()
+    return [rows[start:stop] for start, stop in pairwise([*starts, len(rows)])], int(offsets[-1])

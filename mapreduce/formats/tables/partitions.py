@@ -1,0 +1,113 @@
+"""The columns that directories called `name=value` give to the files in them."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mapreduce.formats.listing import INPUT_PATHS, split_paths
+from mapreduce.formats.tables import nested
+from mapreduce.formats.tables.casting import cast
+from mapreduce.formats.tables.column_types import kind_of
+from minidoop.config import Configuration
+from minidoop.fs import globs, resolve
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_partition(directory: str) -> bool:
+    return directory.find("=") > 0 and not directory.startswith(".")
+
+
+class Partition(NamedTuple):
+    """The values of one file, and the types that all the input's files share."""
+
+    values: dict[str, Any]
+    schema: pa.Schema
+
+    def only(self, names: Sequence[str]) -> "Partition":
+        kept = [field for field in self.schema if field.name in names]
+        return Partition({field.name: self.values[field.name] for field in kept}, pa.schema(kept))
+
+    def added_to(self, rows: pa.Array, *, fill: bool = False) -> pa.Array:
+        """A field that the rows have themselves stays as it is, but `fill` replaces its nulls."""
+        if not self.values:
+            return rows
+        fields = {field.name: field for field in rows.type}
+        columns = dict(zip(fields, rows.flatten(), strict=True))
+        for field in self.schema:
+            name, own = field.name, columns.get(field.name)
+            added = pa.repeat(pa.scalar(self.values[name], field.type), len(rows))
+            if own is None or (fill and pa.types.is_null(own.type)):
+                fields[name], columns[name] = field, added
+            elif fill and own.null_count:
+                columns[name] = pc.coalesce(own, cast(added, own.type, name, parse=True))
+        return nested.struct_array(list(fields.values()), list(columns.values()), len(rows))
+
+
+NO_PARTITION = Partition({}, pa.schema([]))
+
+
+def partitions_of(
+    uris: Sequence[str], conf: Configuration, declared: pa.Schema | None = None
+) -> dict[str, Partition]:
+    as_text = {field.name for field in declared or () if kind_of(field.type) == "text"}
+    roots = _roots(conf)
+    texts = {uri: _texts(uri, roots) for uri in uris}
+    names = list(dict.fromkeys(name for found in texts.values() for name in found))
+    typed = {
+        name: _typed({found.get(name, _NULL) for found in texts.values()}, name in as_text)
+        for name in names
+    }
+    schema = pa.schema({name: arrow_type for name, (arrow_type, _) in typed.items()})
+    return {
+        uri: Partition({name: typed[name][1].get(found.get(name, _NULL)) for name in names}, schema)
+        for uri, found in texts.items()
+    }
+
+
+def _roots(conf: Configuration) -> set[str]:
+    """Return each input path up to its first wildcard."""
+    roots = set()
+    for pattern in filter(None, split_paths(conf.get(INPUT_PATHS, ""))):
+        fs, path = resolve(pattern, conf)
+        fixed = takewhile(lambda name: not globs.has_wildcard(name), fs.absolute(path).split("/"))
+        roots.add(fs.qualify(globs.unescape("/".join(fixed)) or "/").rstrip("/"))
+    return roots
+
+
+def _texts(uri: str, roots: set[str]) -> dict[str, str]:
+    """Read the directories inside the input path, and the run of partitions that it ends with."""
+    names = uri.split("/")
+    start = next((n for n in range(len(names)) if "/".join(names[:n]) in roots), len(names) - 1)
+    while is_partition(names[start - 1]):
+        start -= 1
+    pairs = (name.split("=", 1) for name in names[start:-1] if is_partition(name))
+    return {_unescaped(name): _unescaped(text) for name, text in pairs}
+
+
+def _unescaped(text: str) -> str:
+    try:
+        return unquote(text, errors="strict")
+    except UnicodeDecodeError:  # so its % was no escape
+        return text
+
+
+def _typed(texts: set[str], as_text: bool) -> tuple[pa.DataType, dict[str, Any]]:
+    """Return integers or dates only if each prints as its directory has it, unlike 007."""
+    texts = texts - {_NULL}
+    if as_text or not texts:
+        return pa.string(), {text: text for text in texts}
+    if all(re.fullmatch("0|-?[1-9][0-9]{0,17}", text) for text in texts):
+        return pa.int64(), {text: int(text) for text in texts}
+    with suppress(ValueError):
+        days = {text: dt.date.fromisoformat(text) for text in texts}
+        if all(str(day) == text for text, day in days.items()):
+            return pa.date32(), days
+    return pa.string(), {text: text for text in texts}
