@@ -64,17 +64,18 @@ async def _create(fs: DistributedFileSystem, call: Call, request: Request) -> Re
         replication=call.number("replication", 1),
         block_size=call.number("blocksize", 1),
     )
-    await _store(request, await _in_thread(start))
+    await _store(request, start)
     return Response(status_code=201, headers={"Location": fs.uri + quote(call.path)})
 
 
 async def _append(fs: DistributedFileSystem, call: Call, request: Request) -> Response:
-    await _store(request, await _in_thread(fs.append, call.path))
+    await _store(request, partial(fs.append, call.path))
     return Response()
 
 
-async def _store(request: Request, writer: Writer) -> None:
+async def _store(request: Request, start: Callable[[], Writer]) -> None:
     """Write one batch while the next arrives. A body that is cut short leaves nothing behind."""
+    writer = await _in_thread(_begin, start)
     writing: asyncio.Future[int] | None = None
     batch = bytearray()
     try:
@@ -109,6 +110,12 @@ async def _arriving(request: Request, writer: Writer) -> AsyncIterator[bytes]:
             return
         writer.set_stalled(False)
         yield chunk
+
+
+def _begin(start: Callable[[], Writer]) -> Writer:
+    writer = start()
+    writer.saves_if_unclosed = False  # not even if this datanode is being stopped
+    return writer
 
 
 def _finish(writer: Writer, rest: bytearray) -> None:

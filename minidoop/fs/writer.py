@@ -3,9 +3,12 @@
 import io
 import os
 import posixpath
-import warnings
+import sys
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Self
+
+from minidoop.fs import unclosed
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -19,9 +22,17 @@ def draft_beside(path: str) -> str:
 class FileWriter(io.BufferedIOBase):
     """A file being written. `close` publishes it; `abort`, or an error under `with`, drops it."""
 
+    saves_if_unclosed = True
+    """Turned off by `with`, and by whoever else decides for itself when the file is whole."""
+
     def __init__(self, name: str, position: int = 0) -> None:
         self.name = name
-        self._position = position
+        self._position = self._start = position
+        unclosed.opened(self)
+
+    @property
+    def is_blank(self) -> bool:
+        return self._position == self._start
 
     @abstractmethod
     def _write(self, data: memoryview) -> None:
@@ -54,6 +65,10 @@ class FileWriter(io.BufferedIOBase):
         self._position += view.nbytes
         return view.nbytes
 
+    def writelines(self, lines: Iterable["ReadableBuffer"], /) -> None:
+        # If `lines` raises, this frame keeps the file from being collected, and so saved, too soon.
+        super().writelines(lines)
+
     def close(self) -> None:
         if self.closed:
             return
@@ -62,12 +77,21 @@ class FileWriter(io.BufferedIOBase):
         except BaseException:
             self.abort()
             raise
-        super().close()
+        self.disown()
 
     def abort(self) -> None:
         if not self.closed:
-            super().close()
+            self.disown()
             self._discard()
+
+    def disown(self) -> None:
+        """Count as closed, and do nothing to the file. A forked child leaves it to its parent."""
+        super().close()
+        unclosed.closed(self)
+
+    def __enter__(self) -> Self:
+        self.saves_if_unclosed = False
+        return super().__enter__()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
@@ -76,18 +100,28 @@ class FileWriter(io.BufferedIOBase):
             self.abort()
 
     def __del__(self) -> None:
-        # Nothing tells a finished file from one that an exception cut short.
-        if hasattr(self, "name") and not self.closed:
-            self.abort()
-            warnings.warn(f"{self.name} was never closed, so it was not saved", stacklevel=1)
+        if hasattr(self, "_start") and not self.closed:
+            unclosed.collected(self, sys._getframe().f_back)
 
 
 class TextWriter(io.TextIOWrapper):
     """Text on a `FileWriter`, with the same all-or-nothing rule."""
 
     def __init__(self, writer: FileWriter, **text_options: Any) -> None:
-        super().__init__(writer, **text_options)
         self._writer = writer
+        try:
+            super().__init__(writer, **text_options)
+        except BaseException:  # such as an unknown encoding
+            writer.abort()
+            raise
+
+    def writelines(self, lines: Iterable[str], /) -> None:  # type: ignore[override]
+        # As in `FileWriter`.
+        super().writelines(lines)
+
+    def __enter__(self) -> Self:
+        self._writer.saves_if_unclosed = False
+        return super().__enter__()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
@@ -96,4 +130,6 @@ class TextWriter(io.TextIOWrapper):
             self._writer.abort()
 
     def __del__(self) -> None:
-        """Leave an unclosed file to `FileWriter`, instead of publishing it."""
+        """Hand over the last of the text, and leave the rest to `FileWriter`."""
+        if not self._writer.closed and self.buffer:  # which is None once it is detached
+            self.flush()

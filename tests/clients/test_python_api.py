@@ -42,13 +42,6 @@ def test_walk_is_that_of_os(workdir):
     assert seen == [(workdir, ["f"]), (f"{workdir}/kept", ["g"])]
 
 
-def test_a_file_that_was_never_closed_is_not_saved_silently(workdir):
-    fs = minidoop.connect()
-    with pytest.warns(UserWarning, match="never closed"):
-        fs.open(f"{workdir}/f", "w").write("text")
-    assert fs.listdir(workdir) == []
-
-
 @pytest.mark.parametrize("minidoop_cluster", [{"datanodes": 1}], indirect=True)
 def test_the_fixture_becomes_the_default_cluster(minidoop_cluster):
     minidoop.connect().write_bytes("/f", b"data")
