@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mapreduce.counters import Counter
 from mapreduce.runtime.tasks import Task, TaskResult
 from mapreduce.shuffle.segments import LostSegmentError
+from minidoop.fs import unclosed
 
 REPORT_INTERVAL_S = 0.2
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
@@ -78,7 +79,8 @@ def run_attempt(task: Task, report: Callable[[Progressed], None]) -> Succeeded |
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
-        return Succeeded(attempt_id, task.run(), context.status)
+        with unclosed.settling():
+            return Succeeded(attempt_id, task.run(), context.status)
     except (Exception, SystemExit) as error:
         return failure(attempt_id, error)
     finally:

@@ -108,7 +108,7 @@ class NamenodeClient:
                 return self.call_once(method, *arguments, request_id=request_id)
             except (UnreachableError, BlockingIOError):
                 never_there = not (self._is_ours or self._has_answered)
-                if never_there or self._was_removed() or time.monotonic() > deadline_s or self._stays_stopped():
+                if never_there or time.monotonic() > deadline_s or self._stays_stopped():
                     raise
             time.sleep(pause_s)
             pause_s = min(2 * pause_s, 0.25)
@@ -141,9 +141,6 @@ class NamenodeClient:
     def _headers(self) -> dict[str, str]:
         return self.headers()
 
-    def _was_removed(self) -> bool:
-        return self._is_local and self._has_answered and not os.path.isdir(self._home.path)
-
     def _names_local_cluster(self, authority: str) -> bool:
         if authority == self.conf.get("minidoop.alias"):
             return True
@@ -159,7 +156,8 @@ class NamenodeClient:
 
     def _stays_stopped(self) -> bool:
         """After `minidoop stop`, all calls share one wait for a restart, so that a job ends."""
-        return self._is_local and self._home.stopped_for_s() > self._retry_window_s
+        was_removed = self._has_answered and not os.path.isdir(self._home.path)
+        return self._is_local and (was_removed or self._home.stopped_for_s() > self._retry_window_s)
 
     def _start_if_missing(self) -> None:
         if not self.conf.get_bool("minidoop.autostart"):

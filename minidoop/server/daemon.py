@@ -142,6 +142,8 @@ class Listener:
             raise OSError(
                 error.errno, f"{failure}: {os.strerror(error.errno or 0)}; {remedy}"
             ) from None
+        # So that an upload whose sender's machine has gone does not wait for ever.
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         self.host = advertised_host or (socket.gethostname() if host == "0.0.0.0" else host)
         self.url = server_url(conf, f"{self.host}:{self._socket.getsockname()[1]}")
         self._tls = tls.server_context(conf) if tls.is_on(conf) else None

@@ -96,11 +96,11 @@ class Download(io.RawIOBase):
         self._reply, self._unread = None, memoryview(b"")
 
 
-class Upload(FileWriter):
+class _Request:
     """httpx pulls a body and our caller pushes it, so a thread and a pipe stand between them."""
 
-    def __init__(self, session: Session, method: str, url: str, path: str, position: int) -> None:
-        self._cut_off = False
+    def __init__(self, session: Session, method: str, url: str, path: str) -> None:
+        self.cut_off = False
         self._error: Exception | None = None
         read_end, write_end = os.pipe()
         self._pipe = open(write_end, "wb")  # noqa: SIM115
@@ -114,35 +114,45 @@ class Upload(FileWriter):
 
         self._sender = threading.Thread(target=send, daemon=True)
         self._sender.start()
-        super().__init__(path, position)
 
     def _body(self, source: io.FileIO) -> Iterator[bytes]:
         while data := source.read(1 << 20):
             yield data
-        if self._cut_off:
+        if self.cut_off:
             raise ConnectionAbortedError
 
-    def _write(self, data: memoryview) -> None:
+    def write(self, data: memoryview) -> None:
         try:
             self._pipe.write(data)
         except BrokenPipeError:
-            self._end_request()
+            self.end()
             raise
 
-    def _commit(self) -> None:
-        self._end_request()
-
-    def _discard(self) -> None:
-        self._cut_off = True
-        with suppress(OSError):
-            self._end_request()
-
-    def _end_request(self) -> None:
+    def end(self) -> None:
         with suppress(BrokenPipeError):
             self._pipe.close()
         self._sender.join()
         if self._error:
             raise self._error
+
+
+class Upload(FileWriter):
+    """Apart from its request, whose thread would keep an unclosed file from being collected."""
+
+    def __init__(self, session: Session, method: str, url: str, path: str, position: int) -> None:
+        self._request = _Request(session, method, url, path)
+        super().__init__(path, position)
+
+    def _write(self, data: memoryview) -> None:
+        self._request.write(data)
+
+    def _commit(self) -> None:
+        self._request.end()
+
+    def _discard(self) -> None:
+        self._request.cut_off = True
+        with suppress(OSError):
+            self._request.end()
 
 
 class DraftUpload(Upload):
@@ -157,12 +167,12 @@ class DraftUpload(Upload):
         super().__init__(session, "PUT", url, path, 0)
 
     def _commit(self) -> None:
-        self._end_request()
+        self._request.end()
         self._fs.rename(self._draft, self.name, overwrite=self._overwrite)
 
     def _discard(self) -> None:
         # A request that was cut off could still create the draft after we had deleted it.
         with suppress(OSError):
-            self._end_request()
+            self._request.end()
         with suppress(OSError):
             self._fs.delete(self._draft)
