@@ -52,6 +52,8 @@ class Space:
         try:
             self._store.probe()
         except OSError as error:
+            if error.errno == errno.ENOSPC and not self.usage().remaining:
+                return  # it is only full, which `usage` shows for just as long as it lasts
             if self._works:
                 log.error("The disk is full or has failed, and takes no more blocks: %s", error)
             self._works = False

@@ -15,6 +15,7 @@ from mapreduce.inheritance.modules import own_modules
 from mapreduce.inheritance.process import restoring_process
 from mapreduce.runtime.attempts import Event, failure, run_attempt
 from mapreduce.runtime.executors.worker_process import WorkerSetup
+from mapreduce.runtime.task_environment import task_variables
 from mapreduce.runtime.tasks import Assignment, Plan, Task
 from minidoop.allocator import keep_freed_memory
 
@@ -87,6 +88,7 @@ class _Worker:
                 plan: Plan = rebuilding.load(setup.plan)
             assignment: Assignment = pickle.loads(packed)
             plan.process_state.apply(assignment.kind, assignment.number)
+            os.environ.update(task_variables(plan.conf, assignment.kind))
             task = Task(plan, assignment)
         except (Exception, SystemExit) as error:
             return failure(attempt_id, error)

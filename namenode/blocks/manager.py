@@ -143,6 +143,8 @@ class BlockManager:
             lambda node: node.has_room(length) and not node.stale and node.address.url not in avoid,
             lambda node: node.has_room(1) and node.address.url not in avoid,
             lambda node: node.has_room(1),
+            # Space may have been freed since the heartbeats. A node that is still full refuses.
+            lambda node: node.usage.disk_works and node.address.url not in avoid,
         ):
             if nodes := choose_targets(
                 topology, replication, self._rng, usable=usable, writer_host=writer_host

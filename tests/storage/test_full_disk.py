@@ -64,7 +64,6 @@ def test_a_disk_that_another_program_keeps_full_still_starts_reads_and_deletes(
     fs.delete("/kept")
     eventually(lambda: shutil.disk_usage(disk).free > 2 * MIB)
     os.unlink(disk / "filler")
-    eventually(lambda: fs.disk_usage().remaining > 3 * MIB)
     put(fs, "/new", data)
     assert fs.read_bytes("/new") == data
 
@@ -81,6 +80,18 @@ def test_a_first_start_on_a_full_disk_gives_the_cause_and_works_once_there_is_ro
         command("minidoop stop")
 
 
+def test_freed_space_is_used_before_any_heartbeat_has_told_of_it(disk, cluster):
+    cluster.stop()
+    cluster.save_settings({"dfs.namenode.http-address": "127.0.0.1:0"})
+    fill(disk)
+    Cluster(Configuration.load({"dfs.heartbeat.interval": "1h"})).start()
+    os.unlink(disk / "filler")
+    fs = minidoop.connect()
+    assert fs.disk_usage().remaining == 0
+    put(fs, "/f", b"data")
+    assert fs.read_bytes("/f") == b"data"
+
+
 def test_a_put_that_does_not_fit_gives_its_space_back(disk, cluster):
     fs = minidoop.connect()
     put(fs, "/old", b"old")
@@ -89,6 +100,5 @@ def test_a_put_that_does_not_fit_gives_its_space_back(disk, cluster):
         put(fs, "/big", bytes(48 * MIB))
     fs.delete("/old")
     eventually(lambda: shutil.disk_usage(disk).free > free - MIB)
-    eventually(lambda: all(node.remaining > 16 * MIB for node in cluster.report().nodes))
     put(fs, "/fits", data := noise(4 * MIB))
     assert fs.read_bytes("/fits") == data
