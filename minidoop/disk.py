@@ -71,10 +71,12 @@ def publish(draft: str, path: str) -> None:
 
 def write_private(path: str, text: str) -> None:
     draft = f"{path}.new"
-    with open(
-        os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8"
-    ) as file:
-        file.write(text)
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    try:
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:  # which, from a full disk, names no file
+        raise OSError(error.errno, error.strerror, path) from None
     publish(draft, path)
 
 

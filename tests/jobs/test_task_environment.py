@@ -11,7 +11,8 @@ from minidoop.cluster.control import Cluster
 from minidoop.config import Configuration
 
 
-def test_tasks_get_the_variables_of_their_kind(tmp_path, monkeypatch):
+@pytest.mark.parametrize("in_the_driver", [False, True])
+def test_tasks_get_the_variables_of_their_kind(tmp_path, monkeypatch, in_the_driver):
     def mapper(offset, line):
         yield "map", " ".join(os.environ.get(name, "-") for name in "ABC")
 
@@ -24,6 +25,7 @@ def test_tasks_get_the_variables_of_their_kind(tmp_path, monkeypatch):
         "fs.defaultFS": "file:///",
         "mapreduce.map.env": "A=1,B=$B:new",
         "mapreduce.map.env.C": "x,y",
+        "mapreduce.job.ubertask.enable": in_the_driver,
         "mapred.child.env": "A=2",
     }
     Job(mapper=mapper, reducer=reducer, conf=conf).run(tmp_path / "in", tmp_path / "out")

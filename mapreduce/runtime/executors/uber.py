@@ -13,6 +13,7 @@ from mapreduce.runtime.attempts import REPORT_INTERVAL_S, Event, run_attempt
 from mapreduce.runtime.executors.base import Executor, own_host_names
 from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile
+from mapreduce.runtime.task_environment import task_variables
 from mapreduce.runtime.task_log import TaskLog, copying_output
 from mapreduce.runtime.tasks import Assignment, Plan, Task
 from mapreduce.runtime.workspace import Workspace
@@ -44,6 +45,7 @@ def _as_in_a_worker(plan: Plan, assignment: Assignment) -> Iterator[None]:
     """Give user code what a worker would, except for copies of its variables."""
     with restoring_process(), restoring_generators(), _surviving_exit():
         plan.process_state.apply(assignment.kind, assignment.number)
+        os.environ.update(task_variables(plan.conf, assignment.kind))
         yield
 
 
