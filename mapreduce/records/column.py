@@ -151,7 +151,7 @@ class Column:
         if kind is object:
             return list(map(thaw, arrays.to_bytes(self.array)))
         if kind is tuple:
-            return list(zip(*(field.to_list() for field in self.fields), strict=True))
+            return self.type.tuples([field.to_list() for field in self.fields])
         if kind is NoneType:
             return [None] * len(self)
         values: list[Any] = (self.numbers != 0 if kind is bool else self.numbers).tolist()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from types import NoneType
+from typing import Any
 
 from mapreduce.errors import RecordError
 
@@ -16,6 +17,10 @@ class Writable:
 
     def __repr__(self) -> str:
         return self.name
+
+    def tuples(self, fields: list[list[Any]]) -> list[Any]:
+        """Return the values of a tuple type, given those of each field."""
+        return list(zip(*fields, strict=True))
 
 
 Text = Writable("Text", str)

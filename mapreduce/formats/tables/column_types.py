@@ -103,6 +103,12 @@ def is_alike(found: pa.DataType, other: pa.DataType) -> bool:
     return all(is_alike(a.type, b.type) for a, b in zip(ours, theirs, strict=True))
 
 
+def is_rebuildable(arrow_type: pa.DataType) -> bool:
+    """Values alone do not give the order of categories, and may outgrow a narrow index."""
+    dictionaries = (each for _, each in walk(arrow_type) if types.is_dictionary(each))
+    return not any(each.ordered or each.bit_width < 32 for each in dictionaries)
+
+
 def positioned(name: str, arrow_type: pa.DataType, position: int) -> pa.Field:
     """Return a field that remembers the latest position that it has had in any row."""
     return pa.field(name, arrow_type, metadata={_POSITION: str(position)})

@@ -20,6 +20,7 @@ from mapreduce.records import Batch
 from minidoop.config import Configuration
 
 _REFUSALS = (TypeError, ValueError, RecursionError)
+_ROWS_AT_A_TIME = 256  # so that one NaN sends few rows the slow way
 _NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
 """How NaN or an infinity begins in MessagePack."""
 
@@ -100,7 +101,8 @@ class JsonLinesOutputFormat(LineOutputFormat):
         if any(issubclass(cls, NamedRow) for cls in set(map(type, items))):
             items = [fields_of(item) if isinstance(item, NamedRow) else item for item in items]
         try:
-            return _encoded(items)
+            starts = range(0, len(items), _ROWS_AT_A_TIME)
+            return b"".join(_encoded(items[start : start + _ROWS_AT_A_TIME]) for start in starts)
         except _REFUSALS as error:
             raise RecordError(
                 f"{_refused_field(items)} cannot be written as JSON: {error}"

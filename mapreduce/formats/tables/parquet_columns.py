@@ -19,6 +19,7 @@ from mapreduce.formats.tables.column_types import (
     common_type,
     in_order,
     is_alike,
+    is_rebuildable,
     rebuilt,
 )
 from minidoop.config import Configuration
@@ -59,8 +60,7 @@ def _fits(column: pa.Array, field: pa.Field) -> bool:
         return False
     if column.type == field.type:
         return True
-    # Values alone do not give the order of categories, and may outgrow a narrow index later.
-    if pa.types.is_dictionary(field.type) and (field.type.ordered or field.type.bit_width < 32):
+    if not is_rebuildable(field.type):
         return False
     with suppress(FieldError):
         cast(column, field.type)

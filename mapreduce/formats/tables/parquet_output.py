@@ -29,7 +29,7 @@ from mapreduce.formats.tables.parquet_parts import (
     rewrite,
     share_schema,
 )
-from mapreduce.formats.tables.rows import ArrowRows, as_rows, numbered
+from mapreduce.formats.tables.rows import ArrowRows, RowType, as_rows, numbered
 from mapreduce.records import Batch, Column, writables
 from minidoop.config import Configuration
 from minidoop.fs import FileSystem, FileWriter, resolve
@@ -48,7 +48,8 @@ def _named_arrays(side: str, column: Column) -> list[tuple[str, pa.Array]] | Non
         return []
     if not (fields := column.type.fields):
         return [(side, column.to_arrow())]
-    return list(zip(numbered(side, len(fields)), column.to_arrow().flatten(), strict=True))
+    names = column.type.names if isinstance(column.type, RowType) else numbered(side, len(fields))
+    return list(zip(names, column.to_arrow().flatten(), strict=True))
 
 
 def _declared_names(names: tuple[str, ...], declared: list[str]) -> tuple[str, ...]:

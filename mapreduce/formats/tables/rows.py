@@ -2,17 +2,25 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from mapreduce.errors import RecordError
+from mapreduce.formats.tables.column_types import is_rebuildable
 from mapreduce.formats.tables.from_python import fields_of
 from mapreduce.formats.tables.nested import cut_into_batches
 from mapreduce.formats.tables.to_python import as_dicts, as_tuples
 from mapreduce.records import Batch, Column, arrays, writables
 from mapreduce.records.objects import freeze
+
+_SCALAR_TYPES = (
+    *(pa.bool_(), pa.float32(), pa.float64(), pa.uint8(), pa.uint16(), pa.uint32()),
+    *(pa.int8(), pa.int16(), pa.int32(), pa.int64()),
+    *(pa.string(), pa.large_string(), pa.binary(), pa.large_binary()),
+)
 
 
 class RowColumn(Column):
@@ -49,7 +57,7 @@ class RowColumn(Column):
             return None
         chunks = result.chunks if isinstance(result, pa.ChunkedArray) else [result]
         pieces = (rows for each in chunks for rows in cut_into_batches(arrays.copied(each))[0])
-        return list(map(_PassedOn, pieces))
+        return list(map(_passed_on, pieces))
 
 
 class NamedRow(tuple[Any, ...]):
@@ -91,6 +99,30 @@ class ArrowRows(RowColumn):
 class _PassedOn(ArrowRows):
     def to_list(self) -> list[Any]:
         return list(map(_row_class(tuple(self.rows.type.names)), as_tuples(self.rows)))
+
+
+@dataclass(frozen=True, repr=False)
+class RowType(writables.Writable):
+    """The type of NamedRows whose fields are all scalars, which need no pickling."""
+
+    names: tuple[str, ...] = ()
+
+    def tuples(self, fields: list[list[Any]]) -> list[Any]:
+        return list(map(_row_class(self.names), zip(*fields, strict=True)))
+
+
+def _is_scalar(column: pa.Array) -> bool:
+    kind = column.type
+    if pa.types.is_dictionary(kind) and is_rebuildable(kind):
+        kind = kind.value_type
+    return kind in _SCALAR_TYPES and not column.null_count
+
+
+def _passed_on(rows: pa.Array) -> Column:
+    if not rows.type.num_fields or not all(map(_is_scalar, rows.flatten())):
+        return _PassedOn(rows)
+    column = Column.from_arrow(rows)
+    return Column(RowType(**vars(column.type), names=tuple(rows.type.names)), column.array)
 
 
 def _fields(side: str, item: Any) -> dict[str, Any]:
