@@ -1,42 +1,27 @@
 """`minidoop://` paths for pandas, PyArrow, DuckDB and whatever else uses fsspec."""
 
 import errno
-import io
+import os
 import posixpath
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fsspec import AbstractFileSystem
+from fsspec.core import get_compression
+from fsspec.utils import isfilelike
 
 from minidoop.config import Configuration
 from minidoop.fs import FileStatus, FileWriter, resolve
 from minidoop.fs.base import os_error
+from minidoop.fs.local import LocalFileSystem
 from minidoop.fs.paths import normalize, split_uri
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
-
-
-class _ReadFile(io.BufferedReader):
-    size: int
-    """fsspec's callers look for this."""
-
-
-class _TransactionFile(io.RawIOBase):
-    """A file that is published when its transaction ends, not when it is closed."""
-
-    def __init__(self, writer: FileWriter) -> None:
-        self._writer = writer
-        self.commit, self.discard = writer.close, writer.abort
-
-    def writable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._writer.tell()
-
-    def write(self, data: "ReadableBuffer", /) -> int:
-        return self._writer.write(data)
+from minidoop.integrations.fsspec_files import (
+    CachedReadFile,
+    CompressedFile,
+    ReadFile,
+    WriteFile,
+    is_upload_of_failed_write,
+)
 
 
 class MinidoopFileSystem(AbstractFileSystem):  # type: ignore[misc]
@@ -124,15 +109,60 @@ class MinidoopFileSystem(AbstractFileSystem):  # type: ignore[misc]
             while data := source.read(1 << 20):
                 target.write(data)
 
-    def _open(self, path: str, mode: str = "rb", autocommit: bool = True, **_: Any) -> Any:
-        if mode == "rb":
-            file = _ReadFile(self._fs.reader(path))
-            file.size = file.seek(0, io.SEEK_END)
-            file.seek(0)
-            return file
-        writer = self._fs.open(path, mode)
-        assert isinstance(writer, FileWriter)
-        return writer if autocommit else _TransactionFile(writer)
+    def put_file(self, lpath: str, rpath: str, *args: Any, **options: Any) -> None:
+        if is_upload_of_failed_write():
+            os.remove(lpath)  # the cache's own copy, which it would serve as the file
+        else:
+            super().put_file(lpath, rpath, *args, **options)
+
+    def get_file(self, rpath: str, lpath: Any = None, *args: Any, **options: Any) -> None:
+        if isfilelike(lpath) or options.get("outfile") or self._stat(rpath).is_dir:
+            super().get_file(rpath, lpath, *args, **options)
+            return
+        # Otherwise a download that fails leaves a fragment, which a cache takes for the file.
+        with LocalFileSystem().create(lpath, overwrite=True) as file:
+            super().get_file(rpath, file, *args, **options)
+
+    def open(
+        self,
+        path: str,
+        mode: str = "rb",
+        block_size: int | None = None,
+        cache_options: dict[str, Any] | None = None,
+        compression: str | None = None,
+        **options: Any,
+    ) -> Any:
+        compression = get_compression(self._strip_protocol(path), compression)
+        if compression and "b" in mode and "r" not in mode:
+            return CompressedFile(super().open(path, mode, **options), compression, mode)
+        return super().open(path, mode, block_size, cache_options, compression, **options)
+
+    def _open(
+        self,
+        path: str,
+        mode: str = "rb",
+        block_size: int | None = None,
+        autocommit: bool = True,
+        cache_options: dict[str, Any] | None = None,
+        cache_type: str | None = None,
+        **_: Any,
+    ) -> Any:
+        if mode != "rb":
+            writer = self._fs.open(path, mode)
+            assert isinstance(writer, FileWriter)
+            return WriteFile(writer, autocommit)
+        if cache_type is None:
+            return ReadFile(self._fs.reader(path))
+        status = self._fs.locate(path).status
+        return CachedReadFile(
+            self,
+            ReadFile(self._fs.reader_of(path, status.version, status.length)),
+            path,
+            f"{status.version}-{status.length}",
+            block_size=block_size,
+            cache_type=cache_type,
+            cache_options=cache_options,
+        )
 
     def _stat(self, path: str) -> FileStatus:
         return self._fs.stat(self._strip_protocol(path))

@@ -1,0 +1,177 @@
+"""Our files in the shapes that fsspec, its caches and its users expect."""
+
+import dis
+import io
+import sys
+import traceback
+from contextlib import closing
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Self
+
+from fsspec.caching import MMapCache
+from fsspec.compression import compr
+from fsspec.spec import AbstractBufferedFile
+
+from minidoop.fs import FileWriter, unclosed
+from minidoop.fs.base import changed_error
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+
+def _leaves_with_block(frame: FrameType) -> bool:
+    """Whether `frame` is calling the `__exit__` of a `with` block that has raised."""
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]] == "WITH_EXCEPT_START"
+
+
+def _callers() -> list[FrameType]:
+    return [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+
+
+def is_upload_of_failed_write() -> bool:
+    """`simplecache` and `filecache` write to a local file, and upload it even after an error."""
+    from_cache = False
+    for frame in _callers() if sys.exception() else ():
+        from_cache |= frame.f_globals.get("__name__") == "fsspec.implementations.cached"
+        if frame.f_code.co_name == "__exit__":
+            return from_cache and frame.f_back is not None and _leaves_with_block(frame.f_back)
+    return False
+
+
+class ReadFile(io.BufferedReader):
+    def __init__(self, raw: io.RawIOBase) -> None:
+        super().__init__(raw)
+        self.size = self.seek(0, io.SEEK_END)  # fsspec's callers look for this
+        self.seek(0)
+
+
+class CachedReadFile(AbstractBufferedFile):  # type: ignore[misc]
+    """Slower than `ReadFile`, but it takes one of fsspec's caches, as `blockcache` needs."""
+
+    def __init__(self, fs: Any, file: ReadFile, path: str, version: str, **options: Any) -> None:
+        self._file, self._version = file, version
+        super().__init__(fs, path, size=file.size, **options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "cache" and isinstance(value, MMapCache) and value.location:
+            self._keep_to_one_version(value)
+        super().__setattr__(name, value)
+
+    def _keep_to_one_version(self, cache: MMapCache) -> None:
+        """`blockcache` would complete the blocks of an old file with those of its replacement."""
+        cache.multi_fetcher = None  # it opens the path again
+        note = Path(f"{cache.location}.version")
+        if not cache.blocks:
+            note.write_text(self._version)
+        elif note.exists() and note.read_text() != self._version:
+            raise changed_error(self.path, since=f"partly cached; empty {note.parent}")
+
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(max(0, end - start))
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+class WriteFile(io.BufferedIOBase):
+    """A file that is dropped if a `with` block closes it because of an error.
+
+    fsspec, pandas and the text and compression layers all call a plain `close` then, so only the
+    stack tells. An active exception alone would not: an `except` clause may close a whole file.
+    """
+
+    mode = "wb"
+
+    def __init__(self, writer: FileWriter, autocommit: bool) -> None:
+        self._writer, self.autocommit = writer, autocommit
+        writer.saves_if_unclosed = autocommit
+        self.name = self.path = writer.name
+        self._earlier_error = sys.exception()
+        self._is_abandoned = False
+
+    @property
+    def closed(self) -> bool:
+        return super().closed or self._writer.closed
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._writer.tell()
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        if self.closed:
+            raise ValueError("write to closed file")
+        return self._writer.write(data)
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        super().close()
+        if self._has_failed():
+            self.discard()
+        elif self.autocommit and not self._is_abandoned:
+            self.commit()
+
+    def commit(self) -> None:
+        self._writer.close()
+
+    def discard(self) -> None:
+        self._writer.abort()
+
+    def abandon(self, _: object = None) -> None:
+        """Note that nobody closed the file, so that the rule for such files decides its fate."""
+        self._is_abandoned = True
+
+    _dealloc_warn = abandon  # a text layer calls this before `close`, if it is being collected
+
+    def _has_failed(self) -> bool:
+        is_new_error = sys.exception() not in (None, self._earlier_error)
+        if is_new_error and any(map(_leaves_with_block, _callers())):
+            return True
+        # PyArrow leaves a file open and empty when it refuses an option.
+        return self._writer.is_blank and (
+            self._is_abandoned or any(frame.f_globals is vars(unclosed) for frame in _callers())
+        )
+
+    def __enter__(self) -> Self:
+        self._writer.saves_if_unclosed = False
+        return super().__enter__()
+
+    def __del__(self) -> None:
+        self.abandon()
+        self.close()
+
+
+class CompressedFile(io.BufferedIOBase):
+    """Closes the file beneath it, which most of fsspec's compressors do not."""
+
+    mode = "wb"
+
+    def __init__(self, file: WriteFile, compression: str, mode: str) -> None:
+        self._file, self.name = file, file.name
+        self._dealloc_warn = file.abandon
+        self._compressor = compr[compression](file, mode=mode[0])
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return int(self._compressor.tell())
+
+    def write(self, data: "ReadableBuffer", /) -> int:
+        self._compressor.write(data)
+        return memoryview(data).nbytes
+
+    def close(self) -> None:
+        super().close()
+        if not self._file.closed:
+            with closing(self._file):
+                self._compressor.close()
+
+    def __del__(self) -> None:
+        self._file.abandon()
+        self.close()
