@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 LOWEST := $(CURDIR)/.venv/lowest
+LOWEST_TESTS := $(addprefix tests/,clients formats fs jobs simulator/test_explain.py \
+	storage/test_several_hosts.py web/test_pages.py webhdfs)
 
 .PHONY: demo test slow-test lowest-test three-hosts lint pins
 
@@ -19,7 +21,7 @@ test: .venv/installed-dev
 slow-test: .venv/installed-dev
 	pytest -n 2 -q -m slow --ignore tests/jobs/test_three_hosts.py
 
-# The default suite on the oldest version of each dependency that pyproject.toml allows.
+# The tests that lean most on libraries, on the oldest version of each that pyproject.toml allows.
 # Only pytest and Hypothesis keep their pins; the other tools take versions that fit.
 lowest-test: .venv/installed-dev
 	uv venv -q --clear --python $(BIN)/python $(LOWEST)
@@ -27,7 +29,7 @@ lowest-test: .venv/installed-dev
 		--extra dask --extra tls pyproject.toml -o $(LOWEST)/constraints.txt
 	grep -E '^(pytest|hypothesis)' constraints.txt >> $(LOWEST)/constraints.txt
 	uv pip install -q --python $(LOWEST) --compile-bytecode -c $(LOWEST)/constraints.txt -e '.[dev]'
-	$(LOWEST)/bin/pytest -n 3 -q --ignore tests/test_manual.py
+	$(LOWEST)/bin/pytest -n 3 -q $(LOWEST_TESTS)
 
 # Jobs on three network namespaces, over TLS; needs root.
 three-hosts: .venv/installed-dev
