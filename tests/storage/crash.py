@@ -8,6 +8,7 @@ The seed fixes the victims and each client's choices; where a kill lands is up t
 import argparse
 import random
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,6 +19,7 @@ SETTINGS = {
     "dfs.heartbeat.interval": "100ms",
     "dfs.namenode.heartbeat.recheck-interval": 500,
     "dfs.namenode.safemode.extension": 200,
+    "dfs.block.access.token.lifetime": "10s",
     "minidoop.lease.soft-limit": "2s",
     "minidoop.client.retry-window": "120s",
 }
@@ -98,6 +100,58 @@ class Client:
         self.files = found
 
 
+class LongWriter(Client):
+    """Keeps each of its files open, as a new file or for appending, through many kills."""
+
+    def __init__(self, cluster, number, seed):
+        super().__init__(cluster, number, seed)
+        self.writers = {}  # by name, each with what its close would commit
+
+    def run(self, stop):
+        super().run(stop)
+        for name in list(self.writers):
+            self.close(name)
+
+    def step(self):
+        name = self.rng.choice(NAMES[:3])
+        time.sleep(self.rng.uniform(0, 0.2))
+        try:
+            if name not in self.writers:
+                self.open(name)
+            elif self.rng.random() < 0.2:
+                self.close(name)
+            else:
+                file, pending = self.writers[name]
+                data = self.rng.randbytes(self.rng.choice([50, 70_000, 300_000, 4_500_000]))
+                pending += data
+                file.write(data)
+        except OSError:
+            self.writers.pop(name, None)
+            self.counts["long write failed"] += 1
+            self.check([self.files], f"a failed write to {self.directory}/{name}")
+
+    def open(self, name):
+        path, old = f"{self.directory}/{name}", self.files.get(name)
+        if old is not None and len(old) < 12_000_000 and self.rng.random() < 0.8:
+            self.writers[name] = self.fs.append(path), bytearray(old)
+        else:
+            block_size = self.rng.choice([1 << 20, 6 << 20, 1 << 27])
+            file = self.fs.create(path, overwrite=True, block_size=block_size)
+            self.writers[name] = file, bytearray()
+
+    def close(self, name):
+        file, pending = self.writers.pop(name)
+        self.check([self.files], f"writing to {self.directory}/{name}")
+        allowed = [self.files | {name: bytes(pending)}]
+        try:
+            file.close()
+            self.counts["long write"] += 1
+        except OSError:
+            allowed.append(self.files)
+            self.counts["long write failed"] += 1
+        self.check(allowed, f"closing {self.directory}/{name}")
+
+
 def is_healed(cluster):
     fs = cluster.fs
     files = [status for status in fs.tree(fs.stat("/crash")) if not status.is_dir]
@@ -107,8 +161,11 @@ def is_healed(cluster):
 def run(kills, seed, client_count=4):
     """Return how many operations of each kind were done; raise AssertionError on any loss."""
     rng, stop = random.Random(seed), threading.Event()
-    with minidoop.LocalCluster(4, settings=SETTINGS) as cluster, ThreadPoolExecutor() as pool:
+    pool = ThreadPoolExecutor(2 * client_count)
+    with minidoop.LocalCluster(4, settings=SETTINGS) as cluster, pool:
         clients = [Client(cluster, number, seed) for number in range(client_count)]
+        long_writers = range(client_count, client_count + client_count // 2)
+        clients += [LongWriter(cluster, number, seed) for number in long_writers]
         work = [pool.submit(client.run, stop) for client in clients]
         try:
             while kills and not stop.wait(rng.uniform(0, 0.4)):

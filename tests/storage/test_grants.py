@@ -1,0 +1,96 @@
+"""Grants are short, so a revoked token's access ends, and renewed, so nobody else's does."""
+
+import httpx
+import pytest
+
+import minidoop
+from minidoop.protocol.messages import Lease, Placement
+from minidoop.protocol.replica_files import MAX_TRANSFER
+from tests.storage.support import OVER_HTTP, STEADY, eventually, fails_with, http, noise, put
+
+DATA = noise(3 * MAX_TRANSFER)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    settings = STEADY | {"dfs.block.access.token.lifetime": "3s", "dfs.permissions.enabled": False}
+    with minidoop.LocalCluster(2, settings=settings) as cluster:
+        put(cluster.fs, "/data", DATA)
+        yield cluster
+
+
+def token_for(cluster, user):
+    return cluster.connect(user=user).namenode.call("tokens.issue")
+
+
+def outlast_grants(cluster):
+    """Return once every grant given so far has expired."""
+    located = cluster.fs.located_file("/data").blocks[0]
+    query = {"stamp": located.block.stamp, "offset": 0, "length": 1, "grant": located.grant}
+    url = f"{located.nodes[0].url}/blocks/v1/{located.block.id}"
+    eventually(lambda: http.get(url, params=query).status_code == 401)
+
+
+def test_open_files_outlast_their_grants_unless_the_token_is_revoked(cluster):
+    opened = {}
+    for user in ("kept", "revoked"):
+        fs = cluster.connect(settings=OVER_HTTP | {"minidoop.token": token_for(cluster, user)})
+        put(fs, f"/{user}.log", b"log ")
+        opened[user] = fs.reader("/data"), fs.create(f"/{user}"), fs.append(f"/{user}.log")
+        for writer in opened[user][1:]:
+            writer.write(DATA[:MAX_TRANSFER])
+    cluster.fs.namenode.call("tokens.cancel_all", "revoked")
+    outlast_grants(cluster)
+
+    reader, *writers = opened["kept"]
+    assert reader.readall() == DATA
+    for writer in writers:
+        writer.write(DATA[MAX_TRANSFER:])
+        writer.close()
+    assert cluster.fs.read_many(["/kept", "/kept.log"]) == [DATA, b"log " + DATA]
+
+    reader, *writers = opened["revoked"]
+    with fails_with("EPERM"):
+        reader.read(1)
+    for writer in writers:
+        with fails_with("EPERM"):
+            writer.write(DATA[MAX_TRANSFER:])
+
+
+def test_a_grant_is_renewed_only_as_it_was_given_and_only_for_its_own_lease(cluster):
+    call = cluster.fs.namenode.call
+    own, other = (
+        Lease.decode(call("writes.create", path, False, False, 0o644, 1, 10)).id
+        for path in ("/own", "/other")
+    )
+    placement = Placement.decode(call("writes.allocate", [own], [])[0])
+    assert Placement.decode(call("writes.renew_grant", own, placement))[:-1] == placement[:-1]
+    with fails_with("EINVAL"):
+        call("writes.renew_grant", other, placement)
+    with fails_with("EPERM"):
+        call("writes.renew_grant", own, placement._replace(stamp=placement.stamp + 1))
+
+
+def test_a_redirect_works_for_as_long_as_its_token_does(cluster):
+    token = token_for(cluster, "alice.b")
+    put(cluster.fs, "/appended", b"")
+    put(cluster.fs, "/large", bytes(64 << 20), replication=1)
+    reading, appending, downloading = (
+        http.request(method, f"{cluster.url}/webhdfs/v1/{rest}&delegation={token}").next_request.url
+        for method, rest in (
+            ("GET", "data?op=OPEN&length=5"),
+            ("POST", "appended?op=APPEND"),
+            ("GET", "large?op=OPEN"),
+        )
+    )
+    assert token not in str(reading)
+    with http.stream("GET", downloading) as download:
+        outlast_grants(cluster)
+        assert http.get(reading).content == DATA[:5]
+        assert http.post(appending, content=b"one").status_code == 200
+        cluster.fs.namenode.call("tokens.cancel", token)
+        assert http.get(reading).status_code == 401
+        assert http.post(appending, content=b"two").status_code == 401
+        with pytest.raises(httpx.RemoteProtocolError):
+            download.read()
+    assert cluster.fs.read_bytes("/appended") == b"one"
