@@ -14,6 +14,7 @@ from mapreduce.records.writables import BY_PYTHON_TYPE
 
 _SCALARS = frozenset(BY_PYTHON_TYPE)
 _STRINGS = frozenset([str, bytes])
+_FIXED_WIDTH = _SCALARS - _STRINGS
 _MAX_ROWS = 1 << 14  # past this, the waiting Python objects fall out of the CPU's cache
 _SHORT = 1 << 10  # strings up to this length are not weighed, as `_MAX_ROWS` bounds their total
 _NOTHING: Any = object()
@@ -31,38 +32,44 @@ class _Side:
         self.weight = 0
         """About how many bytes the admitted items hold."""
         self._kinds: set[type] = set()
+        self._has_tuples = False  # faster to set than adding to `_kinds`
 
     def admit(self, item: Any) -> Any:
         """Return `item` in a form that later changes to it cannot reach."""
         kind = type(item)
         if kind is tuple:
-            weight = 0
+            weight = self.weight
             for field in item:  # several times faster than `all`
-                if (field_type := type(field)) is str or field_type is bytes:
+                if type(field) is str:
                     weight += len(field)
-                elif field_type in _SCALARS:
+                elif type(field) is int or type(field) in _FIXED_WIDTH:
                     weight += 8
+                elif type(field) is bytes:
+                    weight += len(field)
                 else:
-                    item = without_numpy(item)
-                    if _SCALARS.issuperset(map(type, item)):
-                        return self.admit(item)
-                    item, kind = freeze(item), Frozen
-                    weight = len(item)
                     break
-            self.weight += weight
+            else:
+                self.weight = weight
+                self._has_tuples = True
+                return item
+            item = without_numpy(item)
+            if _SCALARS.issuperset(map(type, item)):
+                return self.admit(item)
         elif kind in _SCALARS:
             self.scalar, self.is_string = kind, kind in _STRINGS
             self.weight += len(item) if self.is_string else 8
+            self._kinds.add(kind)
+            return item
         elif kind in NUMPY_SCALARS:
             return self.admit(item.item())
-        else:
-            item, kind = freeze(item), Frozen
-            self.weight += len(item)
-        self._kinds.add(kind)
-        return item
+        frozen = freeze(item)
+        self.weight += len(frozen)
+        self._kinds.add(Frozen)
+        return frozen
 
     def drain(self) -> Column:
-        column = Column.of(self.items, self._kinds if len(self._kinds) == 1 else None)
+        kinds = self._kinds | {tuple} if self._has_tuples else self._kinds
+        column = Column.of(self.items, kinds if len(kinds) == 1 else None)
         self.items.clear()
         self.weight = 0
         return column
@@ -138,24 +145,25 @@ class Collector:
         keys, key_type, key_is_string = key_side.items, key_side.scalar, key_side.is_string
         values, value_type = value_side.items, value_side.scalar
         value_is_string = value_side.is_string
-        type_of, length, plain_tuple, short = type, len, tuple, _SHORT  # locals load faster
+        # Locals load faster than globals, and `__class__` is faster than a call of `type`.
+        length, plain_tuple, short = len, tuple, _SHORT
         pair = _NOTHING
         for pair in islice(source, max(1, self._rows - len(keys))):
             # A string of two letters would unpack too.
-            if type_of(pair) is not plain_tuple and not isinstance(pair, (tuple, list)):
+            if pair.__class__ is not plain_tuple and not isinstance(pair, (tuple, list)):
                 raise _not_a_pair(pair)
             try:
                 key, value = pair
             except ValueError:
                 raise _not_a_pair(pair) from None
-            if type_of(key) is not key_type or (key_is_string and length(key) > short):
+            if key.__class__ is not key_type or (key_is_string and length(key) > short):
                 key = key_side.admit(key)
                 key_type, key_is_string = key_side.scalar, key_side.is_string
                 if key_side.weight >= BATCH_BYTES:
                     values.append(value_side.admit(value))
                     keys.append(key)
                     break
-            if type_of(value) is not value_type or (value_is_string and length(value) > short):
+            if value.__class__ is not value_type or (value_is_string and length(value) > short):
                 value = value_side.admit(value)
                 value_type, value_is_string = value_side.scalar, value_side.is_string
                 if value_side.weight >= BATCH_BYTES:

@@ -3,6 +3,7 @@
 import reprlib
 import struct
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
@@ -11,9 +12,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mapreduce.errors import RecordError
-from mapreduce.records import arrays, writables
+from mapreduce.records import arrays, exact, writables
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.java_floats import FLOAT, java_float
 from mapreduce.records.objects import Frozen, freeze, thaw
@@ -71,6 +73,10 @@ class Column:
             return Column.of_numbers(np.zeros(len(values), np.int64), writables.NullWritable)
         if kind not in (int, float, bool):
             return None
+        if kind is not float:
+            with suppress(ValueError):  # small counts are common, and this is the fastest way
+                small = np.frombuffer(bytearray(values), np.uint8)
+                return Column.of_numbers(small, writables.BY_PYTHON_TYPE[kind])
         code = "d" if kind is float else "q"
         try:
             packed = struct.pack(f"{len(values)}{code}", *values)
@@ -98,12 +104,18 @@ class Column:
         if pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
         kind = array.type
+        is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
+        if array.null_count and (is_text or pa.types.is_struct(kind)):
+            # The other rows become what they would be in a batch that had no null.
+            if is_text:
+                rows = arrays.to_text(pc.fill_null(array.cast(arrays.BINARY), arrays.scalar(b"")))
+            else:
+                rows = Column._of_struct(array).to_list()
+            nulls = array.is_null().to_pylist()
+            return Column.of([None if null else row for row, null in zip(rows, nulls, strict=True)])
         if array.null_count:
-            values = array.to_pylist()
-            if pa.types.is_struct(kind):
-                values = [value and tuple(value.values()) for value in values]
-            return Column.of(values)
-        if kind in (pa.string(), pa.large_string(), pa.string_view()):
+            return Column.of(exact.python_values(array))
+        if is_text:
             return Column(writables.Text, array.cast(arrays.BINARY))
         if kind in (pa.binary(), arrays.BINARY, pa.binary_view()):
             return Column(writables.BytesWritable, array.cast(arrays.BINARY))
@@ -114,11 +126,17 @@ class Column:
         if pa.types.is_boolean(kind):
             return Column(writables.BooleanWritable, array.cast(pa.int64()))
         if pa.types.is_struct(kind):
-            fields = [Column.from_arrow(field) for field in array.flatten()]
-            if all(field.type.name in writables.BY_NAME for field in fields):
-                return Column.of_fields(fields)
-            return Column.of(list(zip(*(field.to_list() for field in fields), strict=True)))
-        return Column.of(array.to_pylist())
+            return Column._of_struct(array)
+        return Column.of(exact.python_values(array))
+
+    @staticmethod
+    def _of_struct(array: pa.Array) -> "Column":
+        fields = [Column.from_arrow(field) for field in array.flatten()]
+        if not fields:
+            return Column.of([()] * len(array))
+        if all(field.type.name in writables.BY_NAME for field in fields):
+            return Column.of_fields(fields)
+        return Column.of(list(zip(*(field.to_list() for field in fields), strict=True)))
 
     @staticmethod
     def concat(columns: Sequence["Column"]) -> "Column":
@@ -169,7 +187,7 @@ class Column:
         if kind is tuple:
             fields = [field.to_arrow() for field in self.fields]
             return pa.StructArray.from_arrays(fields, [field.name for field in self.array.type])
-        return pa.array(self.to_list()) if kind is object else self.array
+        return exact.inferred_array(self.to_list()) if kind is object else self.array
 
     def passed_on(self, result: Any) -> "list[Column] | None":
         """If a batch mapper's values are rows like these, return them in pieces of a batch each."""

@@ -18,6 +18,7 @@ from mapreduce.errors import RecordError
 _tokens: dict[type, str] = {}
 _classes: dict[str, type] = {}
 _made_here: list[type] = []
+_importable: set[type] = set()
 
 NUMPY_SCALARS = frozenset(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd?SU")
 
@@ -41,10 +42,11 @@ def _class_of(token: str) -> type:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if not isinstance(value, type):
+        if not isinstance(value, type) or value in _importable:
             return NotImplemented
         if value not in _tokens:
             if pickling.has_own_name(value) and value.__module__ != "__main__":
+                _importable.add(value)
                 return NotImplemented
             _tokens[value] = os.urandom(6).hex()
             _classes[_tokens[value]] = value
@@ -84,6 +86,7 @@ def share_classes(classes: Sequence[type]) -> None:
     _tokens.clear()
     _tokens.update({kind: token for token, kind in _classes.items()})
     _made_here.clear()
+    _importable.clear()
 
 
 def export_classes() -> dict[str, bytes]:

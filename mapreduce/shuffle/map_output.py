@@ -26,7 +26,7 @@ from mapreduce.shuffle.ordering import (
     sort_column,
     with_order,
 )
-from mapreduce.shuffle.partitioners import Partitioner, checked_partitions
+from mapreduce.shuffle.partitioners import Partitioner, checked_partitions, hash_shape
 from mapreduce.shuffle.segments import Segment, SegmentWriter
 from mapreduce.shuffle.sorting import rows_by_label, sorted_rows
 from mapreduce.stages.base import ReduceStage
@@ -95,6 +95,7 @@ class MapOutputBuffer:
 
     def add(self, batch: Batch) -> None:
         batch = self._prepared(batch)
+        self._shape = merge_shapes(self._shape, hash_shape(batch.keys))
         size = batch.keys.serialized_size() + batch.values.serialized_size()
         self._context.count(Counter.MAP_OUTPUT_BYTES, size)
         self._batches.append(batch)

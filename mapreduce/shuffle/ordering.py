@@ -80,7 +80,7 @@ def encode(column: Column) -> tuple[pa.Array, Shape]:
     """Return bytes that sort as the values do, also when more such bytes follow them."""
     kind = column.type.python_type
     if kind is object:
-        values, rows = distinct_objects(column)
+        values, rows = distinct_values(column)
         encoded, shape = encode_values(values)
         return arrays.take(encoded, rows), shape
     if kind is tuple:
@@ -99,10 +99,12 @@ def encode(column: Column) -> tuple[pa.Array, Shape]:
     return arrays.from_offsets(offsets, records.view(np.uint8)), kind.__name__
 
 
-def distinct_objects(column: Column) -> tuple[list[Any], Numbers]:
-    """Unpickle each distinct pickle once. Also return where each row's value is in that list."""
-    pickles = pc.dictionary_encode(column.array)
-    return Column(column.type, pickles.dictionary).to_list(), arrays.to_numbers(pickles.indices)
+def distinct_values(column: Column) -> tuple[list[Any], Numbers]:
+    """Return values to work on, and each row's place among them. No string or pickle is twice."""
+    if column.array.type != arrays.BINARY:
+        return column.to_list(), np.arange(len(column))
+    strings = pc.dictionary_encode(column.array)
+    return Column(column.type, strings.dictionary).to_list(), arrays.to_numbers(strings.indices)
 
 
 _Encoded = tuple[pa.Array, Shape]
@@ -176,14 +178,16 @@ class ByFunction(KeyOrder):
         self.function = function
 
     def encode(self, keys: Column) -> tuple[pa.Array, Shape]:
-        function, cursor = self.function, iter(listed := keys.to_list())
+        listed, rows = distinct_values(keys)
+        function, cursor = self.function, iter(listed)
         try:
             results = [function(key) for key in cursor]
         except Exception as error:
             key = listed[-length_hint(cursor) - 1]
             error.add_note(f"While sorting or grouping the key {reprlib.repr(key)}")
             raise
-        return encode_values(results)
+        encoded, shape = encode_values(results)
+        return arrays.take(encoded, rows), shape
 
 
 def with_order(

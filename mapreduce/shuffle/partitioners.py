@@ -51,7 +51,7 @@ def hash_codes(keys: Column) -> Numbers:
     if kind in (str, bytes):
         return hash_bytes(keys.array)
     if kind is object:
-        values, rows = ordering.distinct_objects(keys)
+        values, rows = ordering.distinct_values(keys)
         return _hash_objects(list(map(key_types.built_in, values)))[rows]
     if kind is tuple:
         return hash_bytes(ordering.encode(keys)[0])
@@ -63,6 +63,12 @@ def hash_codes(keys: Column) -> Numbers:
     if keys.type == writables.FloatWritable:
         return numbers.astype(np.float32).view(np.int32)
     return numbers.view(np.int64).astype(np.int32)
+
+
+def hash_shape(keys: Column) -> ordering.Shape:
+    """A FloatWritable hashes unlike the equal DoubleWritable, so it mixes with nothing."""
+    name = "FloatWritable" if keys.type == writables.FloatWritable else "another Writable"
+    return ordering.Composite("record", {"the key's class": name})
 
 
 def _hash_objects(keys: list[Any]) -> Numbers:

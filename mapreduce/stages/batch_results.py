@@ -45,8 +45,6 @@ def _of_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
     chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
     if len(chunks) == 1:
         array = arrays.copied(chunks[0])
-    if array.type == pa.time64("ns"):
-        array = array.cast(pa.time64("us"))  # fails where Python's time would drop digits
     return Column.from_arrow(array)
 
 

@@ -22,6 +22,8 @@ from mapreduce import (
     Partitioner,
     RecordError,
     RecordReader,
+    SequenceFileInputFormat,
+    SequenceFileOutputFormat,
 )
 from mapreduce.records import Collector
 from mapreduce.records.batch import BATCH_BYTES
@@ -49,6 +51,8 @@ SIDES = {
     "pandas objects": (pd.Series([1, 2.5], dtype=object), [1, 2.5]),
     "pandas NaN": (pd.Series([np.nan]), [float("nan")]),
     "pandas nulls": (pd.Series([2**60 + 1, None], dtype="Int64"), [2**60 + 1, None]),
+    "structs beside a null": (pa.array([{"a": {"b": 1}}, None]), [((1,),), None]),
+    "GBK beside a null": (pa.array([b"\xb2", None]).view(pa.string()), ["\udcb2", None]),
     "a lone surrogate": (["\ud800"], ["\ud800"]),
 }
 
@@ -58,9 +62,22 @@ def test_a_batch_mappers_values_are_kept_exactly(side, expected):
     assert repr(values_of(side)) == repr(expected)
 
 
-def test_a_time_that_python_cannot_hold_is_refused():
+@pytest.mark.parametrize("times", [[1], [None, 1], [[1]]])
+def test_a_time_that_python_cannot_hold_is_refused(times):
+    kind = pa.list_(pa.time64("ns")) if times == [[1]] else pa.time64("ns")
     with pytest.raises(RecordError, match="values cannot be kept exactly"):
-        values_of(pa.array([1], pa.time64("ns")))
+        values_of(pa.array(times, kind))
+
+
+@pytest.mark.parametrize("values", [[1, 2.5], ["a", b"b"], [{"n": [1]}, {"n": [0.5]}], [2**70]])
+def test_a_batch_mapper_is_never_given_altered_values(values):
+    with pytest.raises(RecordError, match="Use a plain mapper"):
+        Column.of(values).to_arrow()
+
+
+def test_a_batch_mapper_is_given_objects_that_arrow_can_hold():
+    rows = [{"n": [1], "x": None}, None, {"n": [], "x": 0.5}]
+    assert Column.of(rows).to_arrow().to_pylist() == rows
 
 
 VIEWS = {
@@ -114,6 +131,33 @@ def test_a_float_writable_takes_any_float32_and_its_shortest_digits(number):
 
 def test_a_declared_type_takes_values_that_once_had_other_neighbours():
     assert Column.of([1, "a"])[:1].converted(IntWritable).to_list() == [1]
+
+
+@pytest.mark.parametrize("reducers", [1, 3])
+def test_sequence_files_refuse_a_mixture_with_any_number_of_reducers(run, reducers):
+    def job(*values):
+        return Job(
+            mapper=lambda at, line: [(0, 0), (1, 1)],
+            reducer=lambda key, _: [(key, values[key])],
+            reducers=reducers,
+            output_format=SequenceFileOutputFormat,
+        )
+
+    assert len(run(job(1, 2)).parts) == reducers
+    with pytest.raises(JobError, match="SequenceFile"):
+        run(job(1, 2.5))
+    assert not run.output.exists()
+
+
+def test_float_and_double_keys_do_not_go_to_two_reducers(run):
+    sources = []
+    for writable in FloatWritable, None:
+        stored = SequenceFileOutputFormat((writable, None))
+        run(Job(mapper=lambda at, line: [(1.5, 1)], output_format=stored))
+        sources.append(run.output)
+    job = Job(input_format=SequenceFileInputFormat, reducers=7, conf=run.settings)
+    with pytest.raises(JobError, match="FloatWritable"):
+        job.run(sources, run.directory / "mixed", verbose=False)
 
 
 LARGE = 200_000

@@ -1,23 +1,27 @@
 """SequenceFiles as a job's input and output."""
 
 import io
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from mapreduce.context import Context
+from mapreduce.errors import JobError
 from mapreduce.formats.base import RecordReader, RecordWriter
 from mapreduce.formats.compression import output_codec
 from mapreduce.formats.files import FileInputFormat, FileOutputFormat, FileReader, FileSplit
-from mapreduce.formats.sequence.header import SYNC_INTERVAL, Header
+from mapreduce.formats.sequence.header import SIGNATURE, SYNC_INTERVAL, Header
 from mapreduce.formats.sequence.reading import SequenceScanner
 from mapreduce.formats.sequence.writing import MAX_BLOCK_BYTES, SequenceWriter
 from mapreduce.formats.source import Source
 from mapreduce.records import Batch, Column, printing, writables
 from mapreduce.records.batch import RecordTypes
 from minidoop.config import Configuration, SettingError
-from minidoop.fs import FileWriter
+from minidoop.fs import FileSystem, FileWriter
 
 COMPRESSION_TYPE = "mapreduce.output.fileoutputformat.compress.type"
 BLOCK_SIZE = "io.seqfile.compress.blocksize"
+_TASK_SUFFIX = re.compile(r"(-[mr])?-\d{5,}$")
 
 
 class _Reader(FileReader):
@@ -88,3 +92,24 @@ class SequenceFileOutputFormat(FileOutputFormat):
     def file_writer(self, file: FileWriter, context: Context) -> RecordWriter:
         conf = context.conf
         return SequenceWriter(file, self._header(conf), self._types, _block_bytes(conf))
+
+    def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
+        """Refuse a mixture that one task would have refused, had it written all the parts."""
+        outputs = defaultdict(list)
+        for name in sorted(filter(_TASK_SUFFIX.search, paths)):
+            outputs[_TASK_SUFFIX.sub("", name)].append(name)
+        for names in (names for names in outputs.values() if len(names) > 1):
+            holders = {types: n for n in names if (types := _stored_types(fs, paths[n]))}
+            if len(holders) > 1:
+                found = ", but ".join(f"{name} has {types}" for types, name in holders.items())
+                raise JobError(f"Type mismatch in the job's SequenceFiles: {found}")
+
+
+def _stored_types(fs: FileSystem, path: str) -> str | None:
+    """Return None for a file of another format, or one with no records."""
+    with io.BufferedReader(fs.reader(path)) as file:
+        if file.read(len(SIGNATURE)) != SIGNATURE:
+            return None
+        file.seek(0)
+        header = Header.read(source := Source(file, path))
+        return f"{header.key_type} keys and {header.value_type} values" if source.read(1) else None

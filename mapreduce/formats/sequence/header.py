@@ -16,6 +16,7 @@ from mapreduce.records.writables import Writable
 SYNC_ESCAPE = b"\xff\xff\xff\xff"
 SYNC_INTERVAL = 100 << 10
 _MAGIC, _VERSION = b"SEQ", 6
+SIGNATURE = _MAGIC + bytes([_VERSION])
 _MARKER_BYTES = 16
 _MAX_HEADER_BYTES = 1 << 20
 _TUPLE_CLASS = "minidoop.Tuple1:"  # then the fields' classes; 1 is the version of this layout
@@ -100,7 +101,7 @@ class Header(NamedTuple):
     def to_bytes(self) -> bytes:
         return b"".join(
             [
-                _MAGIC + bytes([_VERSION]),
+                SIGNATURE,
                 _text(_class_name(self.key_type)),
                 _text(_class_name(self.value_type)),
                 bytes([bool(self.codec), self.in_blocks]),
