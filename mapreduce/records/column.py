@@ -22,6 +22,8 @@ from mapreduce.records.objects import Frozen, freeze, thaw
 from mapreduce.records.writables import Writable
 
 _VINT_STEPS = np.array([1 << (8 * size) for size in range(1, 8)])
+# Pickling each distinct value of these only once makes them several times faster as keys.
+_OFTEN_REPEATED = {kind.id for kind in (pa.date32(), pa.timestamp("us"), pa.decimal128(1))}
 
 
 def transposed(rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
@@ -104,6 +106,10 @@ class Column:
         if pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
         kind = array.type
+        if kind.id in _OFTEN_REPEATED:
+            encoded = pc.dictionary_encode(array, null_encoding="encode")
+            distinct = Column.of(exact.python_values(encoded.dictionary))
+            return distinct[arrays.to_numbers(encoded.indices)]
         is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
         if array.null_count and (is_text or pa.types.is_struct(kind)):
             # The other rows become what they would be in a batch that had no null.
@@ -175,6 +181,13 @@ class Column:
         values: list[Any] = (self.numbers != 0 if kind is bool else self.numbers).tolist()
         return values
 
+    def distinct(self) -> tuple[list[Any], Numbers]:
+        """Return the values without repeated strings or pickles, and each row's place in them."""
+        if self.array.type != arrays.BINARY:
+            return self.to_list(), np.arange(len(self))
+        strings = pc.dictionary_encode(self.array)
+        return Column(self.type, strings.dictionary).to_list(), arrays.to_numbers(strings.indices)
+
     def to_arrow(self) -> pa.Array:
         """Return the values as Arrow types them. Text is not checked to be UTF-8."""
         kind = self.type.python_type
@@ -198,7 +211,8 @@ class Column:
         if target is None or target == self.type:
             return self
         if target == writables.Objects:
-            return Column(target, arrays.from_bytes(list(map(freeze, self.to_list()))))
+            values, rows = self.distinct()
+            return Column(target, arrays.from_bytes(list(map(freeze, values))))[rows]
         if target.python_type is not self.type.python_type:
             return self._retyped(target, side).converted(target, side)
         stored = self

@@ -89,6 +89,15 @@ def share_classes(classes: Sequence[type]) -> None:
     _importable.clear()
 
 
+def class_name(kind: type) -> str:
+    """Return a name that is the same in every task, and tells the job's own classes apart."""
+    name = kind.__module__, kind.__qualname__
+    shared = (each for each in _classes.values() if each not in _made_here)
+    namesakes = [each for each in shared if (each.__module__, each.__qualname__) == name]
+    number = namesakes.index(kind) if kind in namesakes else 0
+    return ".".join(name) + (f" #{number + 1}" if number else "")
+
+
 def export_classes() -> dict[str, bytes]:
     return {_tokens[kind]: pickling.dumps(kind) for kind in _made_here}
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from mapreduce.errors import RecordError
 from mapreduce.records import writables
-from mapreduce.records.objects import without_numpy
+from mapreduce.records.objects import class_name, without_numpy
 
 Encoded = tuple[str | None, bytes]
 """The name of a key's type, and bytes that sort as it does and are no prefix of another key's."""
@@ -86,10 +86,6 @@ def compared_fields(kind: type) -> list[str] | None:
     if not (dataclasses.is_dataclass(base) and code and code.co_filename == "<string>"):
         return None
     return [field.name for field in dataclasses.fields(base) if field.compare]
-
-
-def class_name(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__qualname__}"
 
 
 def scalar_encoder(kind: type) -> Callable[[Any], Encoded] | None:

@@ -15,8 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mapreduce.errors import RecordError
-from mapreduce.records import Batch, Column, arrays
-from mapreduce.records.arrays import Numbers
+from mapreduce.records import Batch, Column, arrays, objects
 from mapreduce.records.column import transposed
 from mapreduce.shuffle import key_types
 
@@ -80,7 +79,7 @@ def encode(column: Column) -> tuple[pa.Array, Shape]:
     """Return bytes that sort as the values do, also when more such bytes follow them."""
     kind = column.type.python_type
     if kind is object:
-        values, rows = distinct_values(column)
+        values, rows = column.distinct()
         encoded, shape = encode_values(values)
         return arrays.take(encoded, rows), shape
     if kind is tuple:
@@ -97,14 +96,6 @@ def encode(column: Column) -> tuple[pa.Array, Shape]:
     records["number"] = arrays.to_numbers(natural(column)) ^ np.iinfo(np.int64).min
     offsets = np.arange(len(column) + 1) * records.itemsize
     return arrays.from_offsets(offsets, records.view(np.uint8)), kind.__name__
-
-
-def distinct_values(column: Column) -> tuple[list[Any], Numbers]:
-    """Return values to work on, and each row's place among them. No string or pickle is twice."""
-    if column.array.type != arrays.BINARY:
-        return column.to_list(), np.arange(len(column))
-    strings = pc.dictionary_encode(column.array)
-    return Column(column.type, strings.dictionary).to_list(), arrays.to_numbers(strings.indices)
 
 
 _Encoded = tuple[pa.Array, Shape]
@@ -153,7 +144,7 @@ def _encode_alike(values: Sequence[Any], place: str) -> _Encoded:
         return composites(name, _numbered(transposed(values)))
     if (names := key_types.compared_fields(kind)) is not None:
         columns = {f"field {name}": [getattr(value, name) for value in values] for name in names}
-        return composites(key_types.class_name(kind), columns)
+        return composites(objects.class_name(kind), columns)
     if encoder := key_types.scalar_encoder(kind):
         shapes, parts = transposed(list(map(encoder, values)))
         shape = reduce(partial(merge_shapes, place=place), dict.fromkeys(shapes))
@@ -178,7 +169,7 @@ class ByFunction(KeyOrder):
         self.function = function
 
     def encode(self, keys: Column) -> tuple[pa.Array, Shape]:
-        listed, rows = distinct_values(keys)
+        listed, rows = keys.distinct()
         function, cursor = self.function, iter(listed)
         try:
             results = [function(key) for key in cursor]

@@ -51,7 +51,7 @@ def hash_codes(keys: Column) -> Numbers:
     if kind in (str, bytes):
         return hash_bytes(keys.array)
     if kind is object:
-        values, rows = ordering.distinct_values(keys)
+        values, rows = keys.distinct()
         return _hash_objects(list(map(key_types.built_in, values)))[rows]
     if kind is tuple:
         return hash_bytes(ordering.encode(keys)[0])

@@ -268,3 +268,21 @@ REFUSED = {  # name: (keys, options, message)
 def test_unfit_keys_fail_at_any_size(run, keys, options, message, rows_per_map, reducers):
     with pytest.raises(JobError, match=message):
         shuffled(run, keys, rows_per_map, reducers=reducers, **options)
+
+
+def test_a_scripts_own_classes_are_keys_on_workers(run_on_workers):
+    def new_class():
+        @dataclass(frozen=True)
+        class Key:
+            suit: enum.Enum
+            note: str = field(compare=False)
+
+        return Key
+
+    suits, key, namesake = enum.Enum("suits", "b a"), new_class(), new_class()
+    keys = [key(suits.a, "x"), key(suits.b, "y"), key(suits.a, "z")]
+    lines = shuffled(run_on_workers, keys, rows_per_map=1).lines
+    assert [line.split("note=")[1] for line in lines] == ["'y')\t[1]", "'x')\t[0, 2]"]
+
+    with pytest.raises(JobError, match="Key #2"):
+        shuffled(run_on_workers, [key(suits.a, ""), namesake(suits.a, "")], rows_per_map=1)
