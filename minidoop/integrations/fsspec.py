@@ -1,9 +1,9 @@
 """`minidoop://` paths for pandas, PyArrow, DuckDB and whatever else uses fsspec."""
 
 import errno
-import os
 import posixpath
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from fsspec import AbstractFileSystem
@@ -111,7 +111,7 @@ class MinidoopFileSystem(AbstractFileSystem):  # type: ignore[misc]
 
     def put_file(self, lpath: str, rpath: str, *args: Any, **options: Any) -> None:
         if is_upload_of_failed_write():
-            os.remove(lpath)  # the cache's own copy, which it would serve as the file
+            Path(lpath).unlink(missing_ok=True)  # the cache would serve this copy as the file
         else:
             super().put_file(lpath, rpath, *args, **options)
 

@@ -19,6 +19,9 @@ from minidoop.fs.base import changed_error
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
+# Modules whose frames can stand between a `with` block and the upload that ends it.
+_GO_BETWEENS = ("minidoop.integrations", "fsspec.", "pandas.io.common", "contextlib")
+
 
 def _leaves_with_block(frame: FrameType) -> bool:
     """Whether `frame` is calling the `__exit__` of a `with` block that has raised."""
@@ -33,9 +36,12 @@ def is_upload_of_failed_write() -> bool:
     """`simplecache` and `filecache` write to a local file, and upload it even after an error."""
     from_cache = False
     for frame in _callers() if sys.exception() else ():
-        from_cache |= frame.f_globals.get("__name__") == "fsspec.implementations.cached"
-        if frame.f_code.co_name == "__exit__":
-            return from_cache and frame.f_back is not None and _leaves_with_block(frame.f_back)
+        module: str = frame.f_globals.get("__name__", "")
+        from_cache |= module == "fsspec.implementations.cached"
+        if _leaves_with_block(frame):
+            return from_cache
+        if not module.startswith(_GO_BETWEENS):
+            break
     return False
 
 
@@ -59,13 +65,13 @@ class CachedReadFile(AbstractBufferedFile):  # type: ignore[misc]
         super().__setattr__(name, value)
 
     def _keep_to_one_version(self, cache: MMapCache) -> None:
-        """`blockcache` would complete the blocks of an old file with those of its replacement."""
+        """`blockcache` mixes a file's blocks with its replacement's, even with `check_files`."""
         cache.multi_fetcher = None  # it opens the path again
         note = Path(f"{cache.location}.version")
-        if not cache.blocks:
+        if not note.exists():
             note.write_text(self._version)
-        elif note.exists() and note.read_text() != self._version:
-            raise changed_error(self.path, since=f"partly cached; empty {note.parent}")
+        elif note.read_text() != self._version:
+            raise changed_error(self.path, since=f"cached; empty the cache in {note.parent}")
 
     def _fetch_range(self, start: int, end: int) -> bytes:
         self._file.seek(start)

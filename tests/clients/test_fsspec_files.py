@@ -193,14 +193,30 @@ def test_a_failed_write_through_a_cache_keeps_the_old_file(cache, mode, fs, path
         assert file.read() == OLD
 
 
-def test_a_block_cache_never_mixes_two_versions(store, fs, path, tmp_path):
+def test_only_a_cached_write_that_failed_is_dropped(store, fs, path, tmp_path):
+    cache = fsspec.filesystem("simplecache", fs=store, cache_storage=str(tmp_path))
+
+    class Reporter(ExitStack):
+        def __exit__(self, *_):
+            with cache.open(f"{path}.report", "w") as report:
+                report.write("whole")
+
+    with pytest.raises(KeyError), Reporter(), cache.open(path, "w") as file:
+        file.write("ne")
+        raise KeyError
+    assert fs.read_many([path, f"{path}.report"]) == [OLD, b"whole"]
+
+
+@pytest.mark.parametrize("check_files", [False, True])
+def test_a_block_cache_never_mixes_two_versions(check_files, store, fs, path, tmp_path):
     def opened():
         options = {"cache_storage": str(tmp_path), "skip_instance_cache": True}
-        return fsspec.filesystem("blockcache", fs=store, **options).open(path, block_size=4)
+        cache = fsspec.filesystem("blockcache", fs=store, check_files=check_files, **options)
+        return cache.open(path, block_size=4)
 
     with opened() as file:
         assert file.read(2) == OLD[:2]
         fs.write_bytes(path, OLD.upper())
         assert file.read(8) == OLD[2:10]
-    with pytest.raises(OSError, match="replaced since it was partly cached"):
+    with pytest.raises(OSError, match="replaced since it was cached"):
         opened()
