@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fsspec import AbstractFileSystem
+from fsspec.callbacks import DEFAULT_CALLBACK
 from fsspec.core import get_compression
 from fsspec.utils import isfilelike
 
@@ -115,13 +116,19 @@ class MinidoopFileSystem(AbstractFileSystem):  # type: ignore[misc]
         else:
             super().put_file(lpath, rpath, *args, **options)
 
-    def get_file(self, rpath: str, lpath: Any = None, *args: Any, **options: Any) -> None:
+    def get_file(
+        self, rpath: str, lpath: Any = None, callback: Any = DEFAULT_CALLBACK, **options: Any
+    ) -> None:
+        """A download that fails leaves no fragment, which a cache would take for the file."""
         if isfilelike(lpath) or options.get("outfile") or self._stat(rpath).is_dir:
-            super().get_file(rpath, lpath, *args, **options)
+            super().get_file(rpath, lpath, callback, **options)
             return
-        # Otherwise a download that fails leaves a fragment, which a cache takes for the file.
-        with LocalFileSystem().create(lpath, overwrite=True) as file:
-            super().get_file(rpath, file, *args, **options)
+        disk = LocalFileSystem()
+        mode = old.mode if (old := disk.find(lpath)) else None
+        with self.open(rpath) as source, disk.create(lpath, overwrite=True, mode=mode) as target:
+            callback.set_size(source.size)
+            while data := source.read(self.blocksize):
+                callback.relative_update(target.write(data))
 
     def open(
         self,
