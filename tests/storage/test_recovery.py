@@ -241,6 +241,7 @@ def test_a_cluster_written_in_the_first_formats_still_opens(minidoop_home):
     fs = minidoop.connect()
     assert fs.read_bytes("/kept/blocks") == b"0123456789 and an append"
     assert fs.read_bytes("/kept/文件") == bytes(range(256)) * 260
-    assert fs.stat("/kept/blocks")[-3:] == (0o640, "alice", "staff")
+    status = fs.stat("/kept/blocks")
+    assert (status.mode, status.owner, status.group) == (0o640, "alice", "staff")
     append(fs, "/kept/文件", b"more")
     assert fs.read_bytes("/kept/文件").endswith(b"\xffmore")
