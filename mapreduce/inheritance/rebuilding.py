@@ -1,5 +1,6 @@
 """Loading a snapshot in a task. The pickles that `snapshot.py` makes call these functions."""
 
+import builtins
 import functools
 import io
 import pickle
@@ -74,7 +75,10 @@ def same(value: Any) -> Any:
 def blank_function(
     code: CodeType, home: ModuleType | dict[str, Any], closure: tuple[CellType, ...] | None
 ) -> FunctionType:
-    return FunctionType(code, home if isinstance(home, dict) else vars(home), closure=closure)
+    namespace = home if isinstance(home, dict) else vars(home)
+    # C code that imports, such as `strptime` and `pyarrow.array`, needs this in its caller.
+    namespace.setdefault("__builtins__", vars(builtins))
+    return FunctionType(code, namespace, closure=closure)
 
 
 def fill_function(function: FunctionType, state: tuple[dict[str, Any], ...]) -> None:

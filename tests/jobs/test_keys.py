@@ -286,3 +286,11 @@ def test_a_scripts_own_classes_are_keys_on_workers(run_on_workers):
 
     with pytest.raises(JobError, match="Key #2"):
         shuffled(run_on_workers, [key(suits.a, ""), namesake(suits.a, "")], rows_per_map=1)
+
+
+def test_a_mapper_on_a_worker_can_parse_dates(run_on_workers):
+    # `strptime` imports a module from C, which looks for `__builtins__` in its caller's globals.
+    scope = {"__name__": "script", "dt": dt}
+    exec("def parse(at, line): yield dt.datetime.strptime(line, '%d.%m.%Y').date(), at", scope)
+    result = run_on_workers(Job(mapper=scope["parse"]), "2.1.2024\n1.1.2024\n")
+    assert result.lines == ["2024-01-01\t9", "2024-01-02\t0"]
