@@ -15,6 +15,7 @@ import pytest
 
 from mapreduce import (
     CombineFileInputFormat,
+    Job,
     JobError,
     JsonLinesInputFormat,
     JsonLinesOutputFormat,
@@ -226,6 +227,15 @@ def test_int96_timestamps_keep_far_years_and_nanoseconds(tmp_path):
         rows_of(tmp_path, ParquetInputFormat)
 
 
+def test_every_batch_has_the_columns_of_all_the_parquet_files(tmp_path):
+    pq.write_table(pa.table({"n": pa.array([1], pa.int8()), "s": [None]}), tmp_path / "a")
+    pq.write_table(pa.table({"n": [300], "s": ["x"], "later": [True]}), tmp_path / "b")
+    assert pa.concat_arrays(batches_of(tmp_path, ParquetInputFormat)).sort(by="n").to_pylist() == [
+        {"n": 1, "s": None, "later": None},
+        {"n": 300, "s": "x", "later": True},
+    ]
+
+
 def repeated(texts, counts):
     indices = np.repeat(np.arange(len(texts), dtype=np.int32), counts)
     return pa.DictionaryArray.from_arrays(indices, texts)
@@ -383,3 +393,29 @@ def test_a_schema_types_a_directorys_column(tmp_path):
     (tmp_path / "a=1/b=2/f").write_text("{}")
     reading = JsonLinesInputFormat(pa.schema({"a": pa.string(), "b": pa.int8()}))
     assert rows_of(tmp_path, reading) == [{"a": "1", "b": 2}]
+
+
+@pytest.mark.parametrize("note", ["n", None])
+def test_rows_that_a_batch_mapper_passes_on_keep_their_names_and_unpack(note, tmp_path):
+    pq.write_table(pa.table({"id": [1], "note": pa.array([note], pa.string())}), tmp_path / "in")
+    options = {"input_format": ParquetInputFormat, "output_format": JsonLinesOutputFormat}
+    options["batch_mapper"] = lambda _, rows: (rows.field("id"), rows)
+    options["reducer"] = lambda _, rows: [(None, row) for row in rows if row == (1, note)]
+    run(tmp_path / "in", tmp_path / "out", **options)
+    found = json.loads((tmp_path / "out/part-r-00000.jsonl").read_text())
+    assert found == {"id": 1, "note": note}
+
+
+def test_workers_widen_their_parts_on_the_dfs(fs, workdir):
+    def rows(key, _):
+        yield from [(None, {"x": None})] * 100
+        yield None, {"x": Decimal("1.5") if key else 100}
+
+    fs.write_bytes(f"{workdir}/in", b"go")
+    options = {"mapper": lambda *_: [(0, 0), (1, 1)], "reducer": rows, "reducers": 2}
+    conf = {"parquet.block.size": 1, "mapreduce.job.ubertask.enable": False}
+    job = Job(output_format=ParquetOutputFormat, conf=conf, **options)
+    job.run(f"{workdir}/in", f"{workdir}/out", verbose=False)
+    files = [status.path for status in fs.scandir(f"{workdir}/out") if status.length]
+    table = pa.concat_tables(pq.read_table(pa.BufferReader(fs.read_bytes(f))) for f in files)
+    assert table["x"].to_pylist() == [*[None] * 100, 100, *[None] * 100, Decimal("1.5")]

@@ -15,7 +15,7 @@ from mapreduce import JsonLinesInputFormat, ParquetInputFormat, ParquetOutputFor
 from tests.formats.support import run
 
 DAY_NS = 86_400 * 10**9
-LONGS = st.integers(-(2**63) + 1, 2**63 - 1)
+LONGS = st.integers(-(2**63), 2**63 - 1) | st.just(-(2**63))
 TEXT = st.text(max_size=4) | st.sampled_from(["007", "2020-01-01"])
 
 
@@ -135,7 +135,7 @@ JOBS = {
 
 
 @pytest.mark.parametrize("job", JOBS)
-@settings(max_examples=20)
+@settings(max_examples=40)
 @given(tables(), st.sampled_from([0, 1, 3]), st.integers(1, 6), st.booleans())
 def test_a_table_passes_through_a_job_unchanged(
     job, tmp_path_factory, table, reducers, step, declare

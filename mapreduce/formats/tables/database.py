@@ -129,7 +129,7 @@ class _Reader(BatchReader):
                     self._first, self._next = self._next, self._next + len(some)
                     yield Batch(Column.of_numbers(np.arange(self._first, self._next)), values), some
                     nbytes += values.array.nbytes
-                size = max(1, min(BATCH_BYTES * size // nbytes, 4 * size, _MAX_BATCH_ROWS))
+                size = max(1, min(BATCH_BYTES * len(rows) // nbytes, 4 * size, _MAX_BATCH_ROWS))
 
     def _expect(self, rows: list[Row], edge: str | None) -> None:
         if not rows or _fingerprint(rows[-1]) != edge:

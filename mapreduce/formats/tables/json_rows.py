@@ -7,7 +7,7 @@ them to UTC, and rounds large integers.
 import io
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -52,18 +52,9 @@ def read_with_arrow(lines: pa.Array, row_type: pa.DataType, others: str) -> pa.A
     return None
 
 
-def _floats(array: pa.Array) -> Iterator[pa.Array]:
-    if pa.types.is_floating(array.type):
-        yield array
-    elif pa.types.is_struct(array.type):
-        for field in array.flatten():
-            yield from _floats(field)
-    elif pa.types.is_nested(array.type):
-        yield from _floats(array.values)
-
-
 def _may_be_rounded(rows: pa.Array) -> bool:
-    return any((np.abs(arrays.to_numbers(each)) >= 2**53).any() for each in _floats(rows))
+    floats = (leaf for leaf in nested.leaves(rows) if pa.types.is_floating(leaf.type))
+    return any((np.abs(arrays.to_numbers(each)) >= 2**53).any() for each in floats)
 
 
 def check_objects(values: list[Any]) -> list[Any]:

@@ -1,6 +1,6 @@
 """Taking Arrow's nested arrays apart, putting them together, and measuring their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -69,6 +69,25 @@ def struct_array(
     """Unlike `StructArray.from_arrays`, this keeps its length when there are no fields."""
     validity = None if mask is None else pc.invert(mask).buffers()[1]
     return pa.StructArray.from_buffers(pa.struct(fields), size, [validity], children=list(columns))
+
+
+def leaves(array: pa.Array) -> Iterator[pa.Array]:
+    """Yield the arrays that hold the values, which may have more than a slice shows."""
+    if pa.types.is_dictionary(array.type):
+        yield array.dictionary
+    elif pa.types.is_struct(array.type):
+        for field in array.flatten():
+            yield from leaves(field)
+    elif pa.types.is_nested(array.type):
+        yield from leaves(array.values)
+    else:
+        yield array
+
+
+def check_text(array: pa.Array) -> None:
+    """Refuse what is not UTF-8. Validated whole, a dictionary under null structs is refused too."""
+    for leaf in leaves(array):
+        leaf.validate(full=True)
 
 
 def row_sizes(array: pa.Array) -> Numbers:

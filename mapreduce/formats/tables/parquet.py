@@ -1,15 +1,18 @@
 """Parquet files as a job's input."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import cast
+from functools import reduce
 
 import pyarrow as pa
 
 from mapreduce.context import Context
 from mapreduce.errors import RecordError
-from mapreduce.formats.base import InputSplit, RecordReader, nulls
+from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
+from mapreduce.formats.tables.casting import cast
+from mapreduce.formats.tables.column_types import FieldError, common_type, without_positions
 from mapreduce.formats.tables.parquet_columns import remember_input_columns
 from mapreduce.formats.tables.parquet_file import ParquetFile
 from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_partition, partitions_of
@@ -35,6 +38,8 @@ class ParquetSplit(FileSplit):
     partition: Partition = field(default=NO_PARTITION, repr=False, compare=False)
     in_nanoseconds: frozenset[str] = frozenset()
     """The INT96 columns that need them."""
+    row_type: pa.DataType | None = field(default=None, repr=False, compare=False)
+    """What a batch mapper gets, if the files differ in their columns."""
     contents: _Contents | None = field(default=None, repr=False, compare=False)
     """Set only while the input is being divided."""
 
@@ -57,7 +62,9 @@ class _Reader(FileReader):
             for rows in file.rows(self._group, names, split.in_nanoseconds):
                 share = (self._row + len(rows)) / max(1, count)
                 self._progress = (self._group - numbers.start + share) / len(numbers)
-                yield Batch(nulls(len(rows)), ArrowRows(split.partition.added_to(rows)))
+                rows = split.partition.added_to(rows)
+                rows = rows if split.row_type is None else cast(rows, split.row_type)
+                yield Batch(nulls(len(rows)), ArrowRows(rows))
                 self._row += len(rows)
 
     def progress(self) -> float:
@@ -71,6 +78,24 @@ def _stored(columns: list[str] | None, schema: pa.Schema) -> list[str]:
     return [name for name in columns or schema.names if name in schema.names]
 
 
+def _shared_type(row_types: list[pa.DataType]) -> pa.DataType | None:
+    """Return a type with the columns of all. None leaves each file its own, as where they clash."""
+    if len(row_types) < 2:
+        return None
+    columns: dict[str, list[pa.DataType]] = {}
+    for each in (each for row_type in row_types for each in row_type):
+        known = columns.setdefault(each.name, [])
+        if each.type not in (pa.null(), *known):
+            known.append(each.type)
+    with suppress(FieldError):
+        return pa.struct({name: _widest(types) for name, types in columns.items()})
+    return None
+
+
+def _widest(types: list[pa.DataType]) -> pa.DataType:
+    return types[0] if len(types) == 1 else without_positions(reduce(common_type, types, pa.null()))
+
+
 class ParquetInputFormat(FileInputFormat):
     """The key is None and the value a row. A split is whole row groups."""
 
@@ -81,7 +106,7 @@ class ParquetInputFormat(FileInputFormat):
         return is_partition(directory)
 
     def splits(self, conf: Configuration) -> Sequence[InputSplit]:
-        found = cast(list[ParquetSplit], super().splits(conf))
+        found = [split for split in super().splits(conf) if isinstance(split, ParquetSplit)]
         files = {split.path: split.contents for split in found if split.contents}
         fine = frozenset(name for file in files.values() for name in file.fine)
         if both := fine & {name for file in files.values() for name in file.far}:
@@ -89,18 +114,27 @@ class ParquetInputFormat(FileInputFormat):
                 f"The column {min(both)} has both nanoseconds and years outside 1677 to 2262, "
                 "which no Arrow timestamp can hold"
             )
-        partitions, fields = partitions_of(list(files), conf), []
+        partitions, row_types = partitions_of(list(files), conf), []
         for uri, file in files.items():
             known = dict.fromkeys([*file.schemas[0].names, *partitions[uri].values])
             if absent := [name for name in self._columns or () if name not in known]:
                 raise RecordError(f"{uri} has no column {absent[0]}; it has {', '.join(known)}")
             partitions[uri] = partitions[uri].only(self._columns or list(known))
             names = _stored(self._columns, file.schemas[0])
-            fields += [file.schemas[name in fine].field(name) for name in names]
+            fields = [file.schemas[name in fine].field(name) for name in names]
             fields += [each for each in partitions[uri].schema if each.name not in names]
-        remember_input_columns(fields, conf)
+            row_types.append(pa.struct(fields))
+        distinct = list(dict.fromkeys(row_types))
+        remember_input_columns((each for row_type in distinct for each in row_type), conf)
+        shared = _shared_type(distinct) if conf.get_bool(BATCH_MAPPER, False) else None
         return [
-            replace(split, partition=partitions[split.path], in_nanoseconds=fine, contents=None)
+            replace(
+                split,
+                partition=partitions[split.path],
+                in_nanoseconds=fine,
+                row_type=shared,
+                contents=None,
+            )
             for split in found
         ]
 

@@ -114,10 +114,9 @@ class ParquetFile:
                 for name in finer:
                     index = batch.schema.get_field_index(name)
                     batch = batch.set_column(index, more[0].field(name), more[0][name])
-                batch.validate(full=True)  # text in pages that have no checksum
-                pieces, nbytes = nested.cut_into_batches(
-                    nested.struct_array(batch.schema, batch.columns, len(batch))
-                )
+                rows = nested.struct_array(batch.schema, batch.columns, len(batch))
+                nested.check_text(rows)  # pages may have no checksum
+                pieces, nbytes = nested.cut_into_batches(rows)
                 yield from pieces
                 seen += len(batch)
                 size = max(1, min(most, 16 * size, BATCH_BYTES * len(batch) // max(1, nbytes)))
@@ -135,15 +134,10 @@ class ParquetFile:
             for leaf in leaves:
                 with suppress(pa.ArrowException, OSError):  # some encodings have no dictionary
                     values = _leaf(next(reader.iter_batches(1, [number], [leaf], False)))
-                    longest += nested.row_sizes(getattr(values, "dictionary", values)).max(
-                        initial=0
-                    )
+                    longest += nested.row_sizes(values).max(initial=0)
         return _MAX_READ_BYTES // max(1, int(longest))
 
 
 def _leaf(batch: pa.RecordBatch) -> pa.Array:
-    """Return the values of the one stored column that was read."""
-    array = batch.column(0)
-    while pa.types.is_nested(array.type):
-        array = array.field(0) if pa.types.is_struct(array.type) else array.values
-    return array.drop_null()
+    """Return the values, or the dictionary, of the one stored column that was read."""
+    return next(nested.leaves(batch.column(0))).drop_null()

@@ -83,7 +83,7 @@ def _as_structs(batch: Batch, declared: pa.DataType | None) -> pa.Array:
 
 def _check_text(column: pa.Array, name: str) -> None:
     try:
-        column.validate(full=True)  # Text may hold bytes that are not UTF-8
+        nested.check_text(column)
     except pa.ArrowInvalid as error:
         raise field_error(name, f"has a value that cannot be stored: {error}") from None
 
@@ -174,7 +174,8 @@ class _WideningWriter(_Writer):
         self._parts[-1].note(self._output, self._seen)
         self._parts[-1].finish()
         if self._uris:
-            rewrite(self._uris, self._output, self._seen, self._context.conf)
+            context = self._context
+            rewrite(self._uris, self._output, self._seen, context.conf, context.progress)
 
 
 class ParquetOutputFormat(FileOutputFormat):

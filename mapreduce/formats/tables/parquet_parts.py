@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import reduce
 
@@ -71,7 +71,13 @@ class Part:
             self._writer.is_open = False
 
 
-def rewrite(uris: Sequence[str], output: str, seen: Seen, conf: Configuration) -> None:
+def rewrite(
+    uris: Sequence[str],
+    output: str,
+    seen: Seen,
+    conf: Configuration,
+    progress: Callable[[], None] = lambda: None,
+) -> None:
     """Replace the first file with one that has the rows of them all, in the columns of `seen`."""
     fs, path = resolve(uris[0], conf)
     draft = f"{path}.{conf['mapreduce.job.id']}"
@@ -80,6 +86,7 @@ def rewrite(uris: Sequence[str], output: str, seen: Seen, conf: Configuration) -
         for uri in uris:
             for group in _row_groups(uri, conf):
                 part.write_group(group)
+                progress()
         part.note(output, seen)
         part.finish()
     fs.rename(draft, path, overwrite=True)

@@ -4,17 +4,22 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
+from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchTableError, SQLAlchemyError
 
 from mapreduce.errors import RecordError
+from mapreduce.records.batch import BATCH_BYTES
 
 if TYPE_CHECKING:
     from mapreduce.formats.tables.database import Selection
 
 Expression = sa.ColumnElement[Any]
+_LOCAL_FETCH_ROWS, _FETCH_ROWS = 32, 512
+"""So many rows are held before their size is known. With a server, each fetch is a round trip."""
 _QUOTED_OR_PARAMETER = re.compile(
     r"""\b[eE]'(?:\\.|[^'\\])*'|'[^']*'|"[^"]*"|`[^`]*`|(\$\w*\$).*?\1"""  # text and names
     r"|--[^\n]*|/\*.*?\*/"  # comments
@@ -145,7 +150,19 @@ class Rows:
         """Return a function that fetches up to so many of the next rows."""
         select = self._select.order_by(*self._order).offset(start).limit(end - start)
         result = self._connection.execute(select, execution_options={"stream_results": True})
-        return lambda size: list(map(tuple, result.fetchmany(size)))
+        step = _LOCAL_FETCH_ROWS if self._connection.dialect.name == "sqlite" else _FETCH_ROWS
+
+        def fetch(size: int) -> list[tuple[Any, ...]]:
+            rows: list[tuple[Any, ...]] = []
+            room = BATCH_BYTES
+            while room > 0 and len(rows) < size:
+                if not (some := list(map(tuple, result.fetchmany(min(step, size - len(rows)))))):
+                    break
+                rows += some
+                room -= sum(map(length_hint, chain.from_iterable(some)))
+            return rows
+
+        return fetch
 
     def _sql(self, text: str) -> sa.TextClause:
         """Bind the parameters that `text` names, and keep any other colon as it is."""

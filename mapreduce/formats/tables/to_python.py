@@ -11,6 +11,8 @@ from mapreduce.formats.tables import nested
 from mapreduce.formats.tables.column_types import TEMPORAL, kind_of, walk
 from mapreduce.records import arrays
 
+_NAT = -(2**63)  # the count that pandas takes for "not a time"
+
 
 class MapItems(list[tuple[Any, Any]]):
     """The (key, value) pairs of a map. Its class tells it from a list when it is written."""
@@ -80,18 +82,19 @@ def as_dicts(structs: pa.Array) -> list[Any]:
 
 
 def _temporal(array: pa.Array) -> list[Any]:
-    if array.type != pa.time64("ns"):  # of which `to_pylist` silently drops the nanoseconds
+    counts = array.view(_storage(array.type))
+    # Of these, `to_pylist` silently drops the nanoseconds or makes a missing value.
+    if array.type != pa.time64("ns") and _NAT not in arrays.to_numbers(counts):
         with suppress(ValueError, OverflowError):
             values: list[Any] = array.to_pylist()
             return values
-    counts = array.view(_storage(array.type)).to_pylist()
-    return list(map(_one_temporal, array, counts))
+    return list(map(_one_temporal, array, counts.to_pylist()))
 
 
 def _one_temporal(scalar: pa.Scalar, count: int | None) -> Any:
     if count is None:
         return None
-    if not (scalar.type == pa.time64("ns") and count % 1000):
+    if count != _NAT and not (scalar.type == pa.time64("ns") and count % 1000):
         with suppress(ValueError, OverflowError):
             return scalar.as_py()
     return Ticks(count, scalar.type)
