@@ -115,7 +115,9 @@ def comparable(table):
 
 
 def read_parts(directory):
-    parts = [pq.ParquetFile(path).read() for path in sorted(directory.rglob("*.parquet"))]
+    # By row group, because PyArrow cannot read nested dictionaries across them.
+    files = map(pq.ParquetFile, sorted(directory.rglob("*.parquet")))
+    parts = [file.read_row_group(n) for file in files for n in range(file.num_row_groups)]
     return pa.concat_tables(parts)  # which refuses schemas that differ
 
 
