@@ -182,11 +182,11 @@ class Column:
         return values
 
     def distinct(self) -> tuple[list[Any], Numbers]:
-        """Return the values without repeated strings or pickles, and each row's place in them."""
-        if self.array.type != arrays.BINARY:
+        """Return the values, with most kinds of repeats left out, and each row's place in them."""
+        if self.array.type not in (arrays.BINARY, pa.int64()):
             return self.to_list(), np.arange(len(self))
-        strings = pc.dictionary_encode(self.array)
-        return Column(self.type, strings.dictionary).to_list(), arrays.to_numbers(strings.indices)
+        encoded = pc.dictionary_encode(self.array)
+        return Column(self.type, encoded.dictionary).to_list(), arrays.to_numbers(encoded.indices)
 
     def to_arrow(self) -> pa.Array:
         """Return the values as Arrow types them. Text is not checked to be UTF-8."""

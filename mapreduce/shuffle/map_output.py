@@ -83,6 +83,7 @@ class MapOutputBuffer:
         self._context = context
         self._writer = SegmentWriter("output", context)
         self._batches: list[Batch] = []
+        self._types: set[RecordTypes] = set()
         self._bytes = 0
         self._shape: Shape = None
         self._edges: list[list[int]] = []
@@ -98,7 +99,12 @@ class MapOutputBuffer:
         self._shape = merge_shapes(self._shape, hash_shape(batch.keys))
         size = batch.keys.serialized_size() + batch.values.serialized_size()
         self._context.count(Counter.MAP_OUTPUT_BYTES, size)
+        # Batches of different types are pickled to be joined, which about doubles their size.
+        types = batch.keys.type, batch.values.type
+        if self._types - {types} and 2 * self._bytes >= self._shuffle.buffer_bytes:
+            self._drain(last=False)
         self._batches.append(batch)
+        self._types.add(types)
         self._bytes += batch.nbytes
         if self._bytes >= self._shuffle.buffer_bytes:
             self._drain(last=False)
@@ -128,6 +134,7 @@ class MapOutputBuffer:
 
     def _release(self) -> Batch:
         batches, self._batches, self._bytes = self._batches, [], 0
+        self._types.clear()
         return concat_for_sorting(batches)
 
     def _drain(self, *, last: bool) -> None:

@@ -194,6 +194,18 @@ def test_scattered_groups_larger_than_the_buffer_are_gathered(run):
     assert result.lines == ["1\ttrue", "2\ttrue", "3\ttrue"]
 
 
+@pytest.mark.parametrize("combiner", [None, lambda key, counts: [(key, sum(counts))]])
+def test_a_rare_none_meets_plain_keys_across_spills(run, combiner):
+    def mapper(keys, lines):
+        for _ in range(4):
+            yield np.arange(-20_000, 20_000) // 10_000, 1
+            yield None, 1
+
+    job = Job(batch_mapper=mapper, combiner=combiner, reducer=lambda k, v: [(repr(k), sum(v))])
+    result = run(job, settings={"io.sort.mb": 1, "io.sort.factor": 2})
+    assert result.lines == ["None\t4", *(f"{key}\t40000" for key in range(-2, 2))]
+
+
 def test_the_first_key_in_the_input_names_its_group_whichever_file_is_longer(run, tmp_path):
     (source := tmp_path / "in").mkdir()
     (source / "a").write_text("1.0\n")
