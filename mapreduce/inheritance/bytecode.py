@@ -1,6 +1,7 @@
 """The names that compiled code refers to, its inner functions and classes included."""
 
 import dis
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -37,6 +38,8 @@ def references(code: CodeType, package: str | None) -> References:
     modules: set[str] = set()
     for part in with_inner_code(code):
         names.update(part.co_names)
+        for text in part.co_consts:  # pandas reads `@name` in a query from its caller's globals
+            used.update(re.findall(r"@(\w+)", text) if isinstance(text, str) else ())
         steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
         for index, step in enumerate(steps):
             if step.opname.endswith(("_GLOBAL", "LOAD_NAME")):

@@ -1,5 +1,6 @@
 """Which of the loaded modules are a job's own code, and which of those a task can import."""
 
+import io
 import site
 import sys
 import sysconfig
@@ -83,6 +84,9 @@ def _imports_if_unchanged(name: str, module: ModuleType) -> frozenset[str] | Non
     # Importing the script, or a module that is still being imported, would run the job again.
     if name == "__main__" or getattr(variables.get("__spec__"), "_initializing", False):
         return None
+    # Importing it would empty a file that the driver is writing.
+    if any(isinstance(v, io.IOBase) and _is_rewritten(v) for v in variables.values()):
+        return None
     try:
         code = _code_on_disk(name, variables.get("__file__"))
     except (ImportError, OSError, SyntaxError, ValueError):
@@ -101,6 +105,10 @@ def _imports_if_unchanged(name: str, module: ModuleType) -> frozenset[str] | Non
     if loaded.difference(with_inner_code(code)) or classes.keys() - code.co_names:
         return None
     return references(code, variables.get("__package__")).modules
+
+
+def _is_rewritten(file: Any) -> bool:
+    return "w" in str(getattr(file, "mode", "")) and file not in (sys.stdout, sys.stderr)
 
 
 def _code_on_disk(name: str, file: str | None) -> CodeType:

@@ -1,13 +1,15 @@
-"""Loading a snapshot in a task. The pickles that `snapshot.py` makes call these functions."""
+"""Loading a snapshot in a task. The pickles that `pickler.py` makes call these functions."""
 
 import builtins
 import functools
 import io
 import pickle
+import re
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from types import CellType, CodeType, FunctionType, ModuleType
+from contextlib import ExitStack, suppress
+from enum import Enum
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from cloudpickle import cloudpickle
@@ -20,22 +22,17 @@ _METHODS = (FunctionType, staticmethod, classmethod, property)
 
 
 def load(snapshot: bytes) -> Any:
-    """Return the job, with its modules and classes made anew."""
-    # Otherwise cloudpickle hands back the classes that the last task used.
-    cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.clear()
-    job, *owners, classes = _pickles_in(snapshot)
-    for owner, variables in owners:
+    """Return the job, and give its modules and classes the driver's variables."""
+    job, *owners, classes = iter(pickle.Unpickler(io.BytesIO(snapshot)).load, None)
+    for owner, variables, virtual_subclasses in owners:
         _set_variables(owner, variables)
+        for subclass in virtual_subclasses:
+            owner.register(subclass)
     for copied in classes:
         with suppress(KeyError):  # so that `pickle` finds it
             vars(sys.modules[copied.__module__]).setdefault(copied.__qualname__, copied)
     objects.share_classes(classes)
     return job
-
-
-def _pickles_in(snapshot: bytes) -> list[Any]:
-    unpickler = pickle.Unpickler(io.BytesIO(snapshot))
-    return list(iter(unpickler.load, None))
 
 
 def variables_of(owner: Owner) -> dict[str, Any]:
@@ -62,9 +59,12 @@ def _set_variables(owner: Owner, variables: Mapping[str, Any]) -> None:
             setattr(owner, name, value)
 
 
-def blank_module(attributes: Mapping[str, Any]) -> ModuleType:
-    module = sys.modules[attributes["__name__"]] = ModuleType(attributes["__name__"])
-    vars(module).update(attributes)
+def blank_module(attributes: Mapping[str, Any], is_imported: bool) -> ModuleType:
+    module = ModuleType(attributes.get("__name__", ""))
+    # C code that imports, such as `strptime` and `pyarrow.array`, needs `__builtins__`.
+    vars(module).update(attributes, __builtins__=vars(builtins))
+    if is_imported:
+        sys.modules[module.__name__] = module
     return module
 
 
@@ -72,32 +72,32 @@ def same(value: Any) -> Any:
     return value
 
 
-def blank_function(
-    code: CodeType, home: ModuleType | dict[str, Any], closure: tuple[CellType, ...] | None
-) -> FunctionType:
-    namespace = home if isinstance(home, dict) else vars(home)
-    # C code that imports, such as `strptime` and `pyarrow.array`, needs this in its caller.
-    namespace.setdefault("__builtins__", vars(builtins))
-    return FunctionType(code, namespace, closure=closure)
+def blank_function(code: CodeType, home: ModuleType, closure: Any) -> FunctionType:
+    return FunctionType(code, vars(home), closure=closure)
 
 
 def fill_function(function: FunctionType, state: tuple[dict[str, Any], ...]) -> None:
-    attributes, variables, _submodules = state
+    attributes, variables, _needed = state
     function.__globals__.update(variables)
     for name, value in attributes.items():
         setattr(function, name, value)
 
 
-def blank_cell() -> CellType:
-    return CellType()
+def blank_class(hooks: Sequence[tuple[type, str]], make: Any, arguments: Sequence[Any]) -> Any:
+    """The hooks have run in the driver, and what they did there is being copied too."""
+    with ExitStack() as stack:
+        for owner, name in hooks:
+            if name in vars(owner):
+                stack.callback(setattr, owner, name, vars(owner)[name])
+                delattr(owner, name)
+        return make(*arguments)
 
 
-def fill_cell(cell: CellType, state: tuple[Any]) -> None:
-    (cell.cell_contents,) = state
-
-
-def fill_object(instance: object, attributes: Mapping[str, Any]) -> None:
-    vars(instance).update(attributes)
+def fill_class(kind: type, state: tuple[Any, Sequence[tuple[Enum, dict[str, Any]]]]) -> None:
+    attributes, members = state
+    cloudpickle._class_setstate(kind, attributes)
+    for member, variables in members:
+        vars(member).update(variables)
 
 
 def cached(function: FunctionType, parameters: Mapping[str, Any]) -> Any:
@@ -112,15 +112,27 @@ def parts_of(value: Any) -> Mapping[Any, Any]:
     return getattr(value, "__dict__", {})
 
 
-def remade(owner: Owner, keys: Sequence[Any], kind: str) -> Any:
+def fingerprint(value: Any) -> str:
+    """Tell apart, as far as can be seen, two objects that cannot be copied."""
+    kind = type(value)
+    if kind is FunctionType:
+        return f"{value.__code__.co_qualname} {value.__code__.co_code.hex()}"
+    with suppress(Exception):
+        if kind.__module__ == "sqlite3":
+            return str(value.execute("PRAGMA database_list").fetchall()[0])
+        return re.sub(r"0x\w+|\[.*?\]", "", repr(value))  # without its address or its status
+    return ""
+
+
+def remade(owner: Owner, keys: Sequence[Any], kind: str, expected: str) -> Any:
     """Return what importing has put in the place of an object that could not be copied."""
     with suppress(KeyError):
         value = functools.reduce(lambda whole, key: parts_of(whole)[key], keys, owner)
-        if type(value).__name__ == kind:
+        if (type(value).__name__, fingerprint(value)) == (kind, expected):
             return value
     return Missing(
-        f"{owner.__name__}.{keys[0]} holds a {kind}, which cannot be sent to a task. "
-        "Make it in a mapper's or reducer's setup method"
+        f"{owner.__name__}.{keys[0]} holds a {kind} that cannot be sent to a task, and importing "
+        "its module does not make the same. Make it in a mapper's or reducer's setup method"
     )
 
 

@@ -80,13 +80,9 @@ thaw = pickle.loads
 
 
 def share_classes(classes: Sequence[type]) -> None:
-    """Start a task. Every task of its job has these classes, so none needs to travel."""
-    _classes.clear()
+    """Every task of the job has these classes, so none needs to travel."""
     _classes.update({str(number): kind for number, kind in enumerate(classes)})
-    _tokens.clear()
     _tokens.update({kind: token for token, kind in _classes.items()})
-    _made_here.clear()
-    _importable.clear()
 
 
 def class_name(kind: type) -> str:

@@ -1,111 +1,149 @@
-"""A worker process: runs the attempts that it is sent, each as if it were the first."""
+"""A worker process: runs the attempts that it is sent, each as if it were the first.
+
+A child of the worker loads the job, and forks for each attempt. If loading has started threads or
+opened files, which a fork would not copy, that child runs one attempt itself and is replaced.
+"""
 
 import gc
+import io
 import os
 import pickle
 import shutil
+import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from multiprocessing.connection import Connection
+
+import numpy.random  # noqa: F401  (once, and not in every attempt)
 
 import mapreduce.api  # noqa: F401  (before a script's directory can shadow it)
 from mapreduce.inheritance import rebuilding
-from mapreduce.inheritance.modules import own_modules
+from mapreduce.inheritance.modules import own_modules, places
 from mapreduce.inheritance.process import restoring_process
 from mapreduce.runtime.attempts import Event, failure, run_attempt
 from mapreduce.runtime.executors.worker_process import WorkerSetup
+from mapreduce.runtime.forking import flush_output, in_child, threads_and_files
 from mapreduce.runtime.task_environment import task_variables
 from mapreduce.runtime.tasks import Assignment, Plan, Task
 from minidoop.allocator import keep_freed_memory
 
-_LARGE_JOB_BYTES = 1 << 20
-
-
-@contextmanager
-def _own_directory(side_files: str | None, attempt_id: str) -> Iterator[None]:
-    """Work among links to the side files, where attempts cannot disturb each other."""
-    if side_files is None:
-        yield
-        return
-    os.mkdir(directory := os.path.join(os.path.dirname(side_files), attempt_id))
-    for entry in os.scandir(side_files):
-        os.symlink(entry.path, os.path.join(directory, entry.name))
-    os.chdir(directory)
-    os.environ["PWD"] = directory
-    yield
-    shutil.rmtree(directory, ignore_errors=True)
-
-
-@contextmanager
-def _own_modules(packages: frozenset[str]) -> Iterator[None]:
-    """Have the next attempt make the job's modules anew, free of this one's variables."""
-    before = sys.modules.copy()
-    yield
-    for name in own_modules(sys.modules.keys() - before.keys(), packages):
-        del sys.modules[name]
-    sys.modules.update(before)
-
-
-@contextmanager
-def _own_output() -> Iterator[None]:
-    """Pass on each line at once, since the process may be killed at any moment."""
-    sys.stdout, sys.stderr = streams = [
-        os.fdopen(number, "w", 1, "utf-8", "surrogateescape", closefd=False) for number in (1, 2)
-    ]
-    yield
-    for stream in streams:
-        with suppress(ValueError):  # the task has closed it
-            stream.flush()
+_BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
 class _Worker:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._setup: WorkerSetup = connection.recv()
+        self._driver = os.getppid()
 
     def serve(self) -> None:
-        setup: WorkerSetup = self._connection.recv()
+        setup = self._setup
         shipped = [setup.side_files] if setup.side_files else []
         sys.path[:] = dict.fromkeys([*setup.import_path, *shipped, *sys.path])
+        sys.argv = setup.argv
         while True:
-            attempt_id, assignment = self._connection.recv()
-            sys.argv = setup.argv[:]
-            with _own_modules(setup.own_packages):
-                with (
-                    restoring_process(),
-                    _own_directory(setup.side_files, attempt_id),
-                    _own_output(),
-                ):
-                    event = self._run(setup, attempt_id, assignment)
-                self._connection.send(event)
-            if len(setup.plan) > _LARGE_JOB_BYTES:
-                gc.collect()  # modules refer to themselves, so their copies would pile up
+            if setup.has_user_code:
+                in_child(self._load_and_fork)
+            else:  # our own code keeps nothing from one attempt to the next
+                with restoring_process():
+                    self._run(rebuilding.load(setup.plan), *self._connection.recv())
 
-    def _run(self, setup: WorkerSetup, attempt_id: str, packed: bytes) -> Event:
+    def _load_and_fork(self) -> None:
+        attempt_id, assignment = self._connection.recv()
+        before = threads_and_files()
         try:
+            self._enter_directory(f"{attempt_id}.imports")
             # What the imports do to the process has been done in the driver, and perhaps undone.
             with restoring_process():
-                plan: Plan = rebuilding.load(setup.plan)
+                plan: Plan = rebuilding.load(self._setup.plan)
+        except (Exception, SystemExit) as error:
+            self._finish(failure(attempt_id, error))
+            return
+        # A task that interrupts its parent means the program that started it.
+        signal.signal(signal.SIGINT, lambda number, _: os.kill(self._driver, number))
+        while threads_and_files() == before:
+            gc.freeze()  # a collection would write to, and so copy, every page of objects
+            libraries = in_child(partial(self._run, plan, attempt_id, assignment))
+            attempt_id, assignment = self._connection.recv()
+            for name in libraries:  # the next attempts will want them too
+                with suppress(Exception), restoring_process():
+                    import_module(name)
+        self._run(plan, attempt_id, assignment)
+
+    def _run(self, plan: Plan, attempt_id: str, packed: bytes) -> list[str]:
+        """Run an attempt, report its end, and return the libraries that it has imported."""
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        directory, before, libraries = self._enter_directory(attempt_id), set(sys.modules), []
+        try:
             assignment: Assignment = pickle.loads(packed)
             plan.process_state.apply(assignment.kind, assignment.number)
             os.environ.update(task_variables(plan.conf, assignment.kind))
-            task = Task(plan, assignment)
-        except (Exception, SystemExit) as error:
-            return failure(attempt_id, error)
-        return run_attempt(task, self._report)
+            event: Event = run_attempt(Task(plan, assignment), self._report)
+            imported = [name for name in sys.modules.copy() if name not in before]
+            own = own_modules(imported, plan.own_packages)
+            libraries = [name for name in imported if name not in own]
+            self._refuse_edited(path for module in own.values() for path in places(module))
+            if self._setup.has_user_code:
+                _flush_open_files()
+        except Exception as error:
+            event = failure(attempt_id, error)
+        if directory:
+            shutil.rmtree(directory, ignore_errors=True)
+        self._finish(event)
+        return libraries
+
+    def _enter_directory(self, name: str) -> str | None:
+        """Work among links to the side files, where attempts cannot disturb each other."""
+        if (side_files := self._setup.side_files) is None:
+            return None
+        os.mkdir(directory := os.path.join(os.path.dirname(side_files), name))
+        for entry in os.scandir(side_files):
+            os.symlink(entry.path, os.path.join(directory, entry.name))
+        os.chdir(directory)
+        os.environ["PWD"] = directory
+        return directory
+
+    def _refuse_edited(self, paths: Iterable[str]) -> None:
+        """A module that only tasks import is read by each, and all must get the same code."""
+        for path in paths:
+            is_own = path.startswith(tuple(self._setup.import_path)) and os.path.isfile(path)
+            if is_own and self._setup.made_s < os.path.getmtime(path) <= time.time():
+                raise ValueError(
+                    f"{path} has changed since the job began. Import it before `run`, "
+                    "and tasks get it as it was then"
+                )
 
     def _report(self, event: Event) -> None:
         with suppress(ConnectionError):
             self._connection.send(event)
 
+    def _finish(self, event: Event) -> None:
+        flush_output()
+        self._connection.send(event)
+
+
+def _flush_open_files() -> None:
+    """The process ends without closing what the attempt has left open."""
+    for file in gc.get_objects():
+        if type(file) in _BUFFERED_FILES:
+            with suppress(ValueError):  # it is closed
+                file.flush()
+
 
 def main() -> None:
     os.set_inheritable(channel := int(sys.argv[1]), False)
-    worker = _Worker(Connection(channel))
+    # Each line is passed on at once, since the process may be killed at any moment.
+    sys.stdout, sys.stderr = (
+        os.fdopen(number, "w", 1, "utf-8", "surrogateescape", closefd=False) for number in (1, 2)
+    )
     gc.freeze()
     keep_freed_memory()
     with suppress(EOFError, ConnectionError):
-        worker.serve()
+        _Worker(Connection(channel)).serve()
 
 
 if __name__ == "__main__":

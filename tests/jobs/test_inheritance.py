@@ -9,7 +9,9 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -179,6 +181,72 @@ def test_a_connection_that_the_driver_opened_fails_only_if_it_is_used(run_tiny, 
         run_tiny(Job(mapper=store.mapper), "use\n", {"mapreduce.map.maxattempts": 1})
 
 
+def test_a_connection_that_the_driver_has_replaced_is_not_taken_for_the_first(
+    run_tiny, write_module, tmp_path
+):
+    source = "import sqlite3\ndb = sqlite3.connect(':memory:')\ndef mapper(k, v): db.cursor()"
+    write_module("store", source)
+    import store
+
+    store.db = store.sqlite3.connect(tmp_path / "other.db")
+    with pytest.raises(JobError, match=r"store\.db holds a Connection"):
+        run_tiny(Job(mapper=store.mapper), settings={"mapreduce.map.maxattempts": 1})
+
+
+def test_a_library_is_set_up_once_and_keeps_nothing_of_a_task(run_on_cluster, write_module):
+    source = """
+        import string
+        string.digits += "+"
+        def mapper(offset, line):
+            yield None, string.digits[10:]
+            string.digits += "!"
+    """
+    write_module("meddling", source)
+    with mock.patch("string.digits", "0123456789"):
+        import meddling
+
+        assert one_at_a_time(run_on_cluster, Job(mapper=meddling.mapper, reducers=0)) == ["+"] * 3
+
+
+def test_tasks_share_no_file_that_an_import_opens(run_on_workers, write_module, tmp_path):
+    (tmp_path / "table").write_text("row")
+    source = f"""
+        table = open({str(tmp_path / "table")!r}, "rb")
+        log = open({str(tmp_path / "log")!r}, "a")
+        def mapper(offset, line):
+            log.write("+")
+            yield None, table.read().decode()
+    """
+    write_module("files", source)
+    import files
+
+    with files.table, files.log:
+        assert one_at_a_time(run_on_workers, Job(mapper=files.mapper, reducers=0)) == ["row"] * 3
+    assert (tmp_path / "log").read_text() == "+++"
+
+
+def test_no_import_empties_a_file_that_the_driver_writes(run_tiny, write_module, tmp_path):
+    source = f"report = open({str(tmp_path / 'report')!r}, 'w')\ndef mapper(k, v): yield v, 1"
+    write_module("reporting", source)
+    import reporting
+
+    with reporting.report:
+        print("before", file=reporting.report, flush=True)
+        run_tiny(Job(mapper=reporting.mapper))
+    assert (tmp_path / "report").read_text() == "before\n"
+
+
+def test_a_module_that_changes_under_the_tasks_fails_the_job(run_tiny, write_module):
+    path = write_module("moving", "")
+
+    def mapper(offset, line):
+        os.utime(path, (time.time(),) * 2)
+        import moving  # noqa: F401
+
+    with pytest.raises(JobError, match=r"moving\.py has changed since the job began"):
+        run_tiny(Job(mapper=mapper), settings={"mapreduce.map.maxattempts": 1})
+
+
 def test_a_class_keeps_nothing_of_other_tasks(run_on_cluster):
     count = 0
 
@@ -287,7 +355,8 @@ def test_tasks_draw_numbers_of_their_own_and_repeat_them(run_anywhere, tmp_path)
 
 
 SCRIPT = """
-import functools, multiprocessing, struct, sys, threading, xml.dom.minidom
+import contextvars, datetime, enum, functools, multiprocessing, struct, sys, threading
+import xml.dom.minidom
 from mapreduce import Job
 
 LOCK, LAYOUT, FACTOR = threading.Lock(), struct.Struct(">h"), 1
@@ -301,12 +370,29 @@ def kind(value):
     return "other"
 
 kind.register(int, lambda value: "int")
+(tenant := contextvars.ContextVar("tenant", default="public")).set("shop")
+
+class Unit(enum.Enum):
+    KM = "km", 1000
+
+    def __init__(self, label, metres):
+        self.metres = metres
+
+class Step:
+    tags = []
+
+    def __init_subclass__(cls, tag):
+        Step.tags.append(tag)
+
+class Double(Step, tag="x2"): ...
 
 def mapper(offset, line):
     with LOCK, multiprocessing.get_context("fork").Pool(1) as pool:
         (large,) = pool.map(fibonacci, [80])
     tag = [xml.dom.minidom.parseString(text).firstChild.tagName for text in ["<a/>"]]
     yield None, [large, LAYOUT.unpack(b"\\0\\7")[0], eval("FACTOR"), kind(1), *tag]
+    yield None, [datetime.datetime.strptime("1901", "%Y").year, Unit.KM.metres, tenant.get()]
+    yield None, [*Step.tags, *(step.__name__ for step in Step.__subclasses__())]
 
 FACTOR = 2
 Job(mapper=mapper, reducers=0, conf={"fs.defaultFS": "file:///"}).run(*sys.argv[1:])
@@ -318,7 +404,11 @@ def test_what_scripts_commonly_hold_comes_along(tmp_path, command):
     (tmp_path / "job.py").write_text(SCRIPT)
     (tmp_path / "in").write_text("x\n")
     subprocess.run([*command, "job.py", "in", "out"], cwd=tmp_path, check=True)
-    assert (tmp_path / "out/part-m-00000").read_text() == "[23416728348467685, 7, 2, 'int', 'a']\n"
+    assert (tmp_path / "out/part-m-00000").read_text().splitlines() == [
+        "[23416728348467685, 7, 2, 'int', 'a']",
+        "[1901, 1000, 'shop']",
+        "['x2', 'Double']",
+    ]
 
 
 IN_A_C_CALL = """

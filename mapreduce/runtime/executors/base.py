@@ -2,12 +2,9 @@
 
 import socket
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from mapreduce import pickling
 from mapreduce.errors import JobError
-from mapreduce.inheritance import snapshot
 from mapreduce.runtime.attempts import Event
 from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile
@@ -21,25 +18,11 @@ def own_host_names() -> frozenset[str]:
     return LOOPBACK_NAMES | {socket.gethostname()}
 
 
-def pack_job(plan: Plan) -> bytes:
-    with _explaining_refusal():
-        return snapshot.take(plan, plan.own_packages)
-
-
 def pack(value: object) -> bytes:
-    with _explaining_refusal():
-        return pickling.dumps(value)
-
-
-@contextmanager
-def _explaining_refusal() -> Iterator[None]:
     try:
-        yield
+        return pickling.dumps(value)
     except Exception as error:
-        raise JobError(
-            f"The job cannot be sent to its workers: {error}. Open files and connections "
-            "in a mapper's or reducer's setup method, not at the top of the script"
-        ) from None
+        raise JobError(f"A split cannot be sent to its task: {error}") from None
 
 
 class Executor(ABC):

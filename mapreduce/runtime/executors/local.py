@@ -2,10 +2,12 @@
 
 import os
 import sys
+import time
 from multiprocessing.connection import wait
 
+from mapreduce.inheritance import snapshot
 from mapreduce.runtime.attempts import Event
-from mapreduce.runtime.executors.base import Executor, own_host_names, pack, pack_job
+from mapreduce.runtime.executors.base import Executor, own_host_names, pack
 from mapreduce.runtime.executors.worker_process import WorkerProcess, WorkerSetup
 from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile, localize
@@ -28,13 +30,14 @@ class LocalExecutor(Executor):
 
     def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> None:
         directory = os.path.join(workspace.directory, "files") if files else None
-        import_path = [os.path.abspath(entry) for entry in sys.path]
-        self._setup = WorkerSetup(
-            pack_job(plan), plan.own_packages, sys.argv, import_path, directory
-        )
-        self._tidy_up = workspace.reclaim_command()
+        packed = snapshot.take(plan, plan.own_packages)
         if directory:
             localize(files, directory, plan.conf)
+        import_path = [os.path.abspath(entry) for entry in sys.path]
+        self._setup = WorkerSetup(
+            packed, snapshot.has_user_code(plan), sys.argv, time.time(), import_path, directory
+        )
+        self._tidy_up = workspace.reclaim_command()
 
     def slots(self) -> list[Slot]:
         return self._slots

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import time
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,9 +11,9 @@ from pathlib import Path
 
 import psutil
 
+from mapreduce.inheritance import snapshot
 from mapreduce.inheritance.modules import OUR_PACKAGES, is_installed, own_modules, places
 from mapreduce.inheritance.process import same_hashes
-from mapreduce.runtime.executors.base import pack_job
 from mapreduce.runtime.executors.worker_process import WorkerSetup
 from mapreduce.runtime.side_files import SideFile, copy_tree, localize
 from mapreduce.runtime.tasks import SCRATCH_DIRECTORY, Plan
@@ -26,7 +27,7 @@ _IDENTITY_VARIABLES = ("HADOOP_USER_NAME", "MINIDOOP_TOKEN")
 class Shipment:
     conf: Configuration
     files: list[SideFile]
-    own_packages: frozenset[str]
+    has_user_code: bool
     argv: list[str]
     environment: dict[str, str]
     import_path: list[str]
@@ -93,7 +94,7 @@ def ship(plan: Plan, files: list[SideFile], *, same_disk: bool) -> Shipment:
     # A task that cannot find the cluster must not start another on its own host.
     conf["minidoop.autostart"] = False
     # These keep their replicas whatever the job's output has: no task could be rerun without them.
-    for name, data in ("plan", pack_job(plan)), ("modules.zip", modules):
+    for name, data in ("plan", snapshot.take(plan, plan.own_packages)), ("modules.zip", modules):
         with fs.create(f"{directory}/{name}", replication=3) as file:
             file.write(data)
     # Workers fetch these at different times, so they get copies, which nobody replaces.
@@ -104,7 +105,9 @@ def ship(plan: Plan, files: list[SideFile], *, same_disk: bool) -> Shipment:
         shipped.append(side_file._replace(uri=uri))
     import_path = [os.path.abspath(entry) for entry in sys.path if same_disk]
     import_path = [entry for entry in import_path if not is_installed(f"{entry}/")]
-    return Shipment(conf, shipped, plan.own_packages, sys.argv, _environment(), import_path)
+    return Shipment(
+        conf, shipped, snapshot.has_user_code(plan), sys.argv, _environment(), import_path
+    )
 
 
 def receive(shipment: Shipment, directory: str) -> WorkerSetup:
@@ -120,5 +123,11 @@ def receive(shipment: Shipment, directory: str) -> WorkerSetup:
     plan = fs.read_bytes(f"{scratch}/plan")
     import_path = [*shipment.import_path, modules]
     return WorkerSetup(
-        plan, shipment.own_packages, shipment.argv, import_path, side_files, shipment.environment
+        plan,
+        shipment.has_user_code,
+        shipment.argv,
+        time.time(),
+        import_path,
+        side_files,
+        shipment.environment,
     )

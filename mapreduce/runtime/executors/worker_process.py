@@ -24,8 +24,9 @@ _GUARD = 'read -r _; kill -s KILL -- "-$0"; exec "$@"'
 
 class WorkerSetup(NamedTuple):
     plan: bytes
-    own_packages: frozenset[str]
+    has_user_code: bool
     argv: list[str]
+    made_s: float
     import_path: list[str]
     side_files: str | None
     """The directory that holds them, if the job has any."""
