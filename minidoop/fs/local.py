@@ -8,7 +8,7 @@ import pwd
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -55,6 +55,15 @@ class _VersionReader(io.FileIO):
         return size
 
 
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """Have an error, such as a full disk, name the file that the caller knows."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+
+
 class _Stream(FileWriter):
     """Writes to an open file. Alone it serves devices and pipes, which cannot be replaced."""
 
@@ -63,10 +72,12 @@ class _Stream(FileWriter):
         super().__init__(path, position)
 
     def _write(self, data: memoryview) -> None:
-        self._file.write(data)
+        with _naming(self.name):
+            self._file.write(data)
 
     def _commit(self) -> None:
-        self._file.close()
+        with _naming(self.name):
+            self._file.close()
 
     def _discard(self) -> None:
         with suppress(OSError):
@@ -77,10 +88,8 @@ class _NewFile(_Stream):
     def __init__(self, path: str, overwrite: bool, mode: int | None) -> None:
         self._draft = draft_beside(path)
         self._overwrite = overwrite
-        try:
+        with _naming(path):
             descriptor = os.open(self._draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, path) from None
         super().__init__(path, descriptor)
         if mode is not None:
             os.fchmod(descriptor, mode)

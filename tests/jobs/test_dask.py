@@ -6,6 +6,7 @@ import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from distributed import Client
 
@@ -66,7 +67,11 @@ def test_streaming_runs_on_dask(dask_cluster, fs, workdir, tmp_path):
 
 def test_a_client_from_python_is_used_and_left_open(dask_cluster, tmp_path):
     (tmp_path / "in").write_text("a\n")
-    job = Job(mapper=lambda at, line: [(line, os.getppid())], conf={"fs.defaultFS": "file:///"})
+
+    def mapper(offset, line):
+        yield line, psutil.Process(os.getpgrp()).ppid()  # which started this task's worker process
+
+    job = Job(mapper=mapper, conf={"fs.defaultFS": "file:///"})
     with Client(dask_cluster.address, set_as_default=False) as client:
         job.run(tmp_path / "in", tmp_path / "out", client=client, verbose=False)
         worker_pid = client.submit(os.getpid).result()
