@@ -3,7 +3,6 @@
 import asyncio
 import io
 import logging
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.client.writer import Writer
 from minidoop.protocol.replica_files import MAX_TRANSFER
-from minidoop.server.grants import Grants, grant_lifetime_s
+from minidoop.server.grants import Grants
 from minidoop.server.web import json_response
 from minidoop.webhdfs.call import Call
 from minidoop.webhdfs.errors import in_hadoops_words
@@ -128,20 +127,17 @@ async def _open(fs: DistributedFileSystem, call: Call, request: Request) -> Resp
     file = await _in_thread(fs.reader, call.path)
     available = max(0, file.seek(0, io.SEEK_END) - offset)
     file.seek(offset)
-    return _Download(fs, file, available if wanted is None else min(wanted, available))
+    return _Download(file, available if wanted is None else min(wanted, available))
 
 
 class _Download(Response):
     """A failed read cuts the reply short, since an error in its body could pass for data."""
 
-    def __init__(self, fs: DistributedFileSystem, file: io.RawIOBase, length: int) -> None:
+    def __init__(self, file: io.RawIOBase, length: int) -> None:
         headers = {"Content-Length": str(length), "X-Content-Type-Options": "nosniff"}
         super().__init__(headers=headers, media_type="application/octet-stream")
         self._file = file
         self._left = length
-        self._namenode = fs.namenode
-        self._recheck_s = grant_lifetime_s(fs.conf)
-        self._checked_s = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -159,10 +155,6 @@ class _Download(Response):
             self._file.close()
 
     def _read(self) -> memoryview:
-        # Local replicas are read without a grant, so no expiry would end a revoked token's access.
-        if self._namenode.token_digest and time.monotonic() - self._checked_s > self._recheck_s:
-            self._namenode.call("tokens.whoami")
-            self._checked_s = time.monotonic()
         buffer = memoryview(bytearray(min(self._left, _READ_SIZE)))
         count = self._file.readinto(buffer) or 0
         self._left -= count

@@ -59,9 +59,11 @@ class Namenode:
         mount_pages(self)
         self.site.api.include_router(inspection.router(self))
 
-    def file_system(self, user: str) -> FileSystem:
+    def file_system(self, user: str, token_digest: str = "") -> FileSystem:
         """Return a client that acts as `user`. Its calls come back here, so use it in a thread."""
-        return file_system("hdfs", "", self.conf, user=user)
+        fs = file_system("hdfs", "", self.conf, user=user)
+        fs.namenode.token_digest = token_digest
+        return fs
 
     async def run_duties(self) -> None:
         """Never returns; raises if a large namespace turns out to be damaged."""

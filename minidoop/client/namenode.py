@@ -49,7 +49,7 @@ class NamenodeClient:
         self._transport = Transport(conf, silence_s=max(self._retry_window_s, 5))
         self._has_answered = False
         self.token_digest = ""
-        """Set by a datanode that works for a token's holder, whose access ends with that token."""
+        """Set by a daemon that works for a token's holder, whose access ends with that token."""
 
         default = default_uri(conf)
         usual = default.authority if default.scheme in ("hdfs", "minidoop") else ""

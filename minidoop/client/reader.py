@@ -29,6 +29,7 @@ class Reader(io.RawIOBase):
         self._entry, self._window = file
         self._last = self._window[-1] if self._window else None
         self.name = self._entry.path
+        self._admitted_s = time.monotonic()
         self._position = 0
         self._chunk = memoryview(b"")  # the last one read only in part
         self._chunk_position = 0
@@ -105,6 +106,8 @@ class Reader(io.RawIOBase):
         return len(data)
 
     def _fetch(self, located: LocatedBlock, offset: int, into: memoryview) -> None:
+        if self._namenode.token_digest:
+            self._check_token()
         for pause_s in (*_RETRY_PAUSES_S, None):
             try:
                 self._source.read(located, offset, into)
@@ -114,6 +117,13 @@ class Reader(io.RawIOBase):
                     raise OSError(errno.EIO, error.strerror, self.name) from None
             time.sleep(pause_s)
             located = self._move_window(FIRST_WINDOW)
+
+    def _check_token(self) -> None:
+        """A daemon reads local replicas without a grant, whose expiry would prompt this."""
+        grant_s = self._namenode.conf.get_seconds("dfs.block.access.token.lifetime", unit="m")
+        if time.monotonic() - self._admitted_s > grant_s:
+            self._namenode.call("tokens.whoami")
+            self._admitted_s = time.monotonic()
 
     def _current_block(self) -> LocatedBlock:
         index = bisect_right(self._window, self._position, key=lambda block: block.offset) - 1

@@ -13,6 +13,7 @@ from minidoop.protocol.pipeline import Delivery
 from minidoop.protocol.transport import Transport
 
 _RETRY_PAUSES_S = (0, 0, 0, 0.25, 0.5, 1, 2)
+_SHUNNED_S = 600  # or a file that stays open for days would end up with no nodes to trust
 
 
 class Draft:
@@ -67,6 +68,7 @@ class Uploader:
         self._namenode = namenode
         self._transport = Transport(namenode.conf)
         self._failures: dict[str, str] = {}  # by URL
+        self._failed_s = 0.0
         self._spare_spool: IO[bytes] | None = None
 
     def close(self) -> None:
@@ -75,6 +77,8 @@ class Uploader:
 
     def send(self, parts: list[Part]) -> None:
         """Store parts of different blocks, no more of them than one request may carry."""
+        if time.monotonic() - self._failed_s > _SHUNNED_S:
+            self._failures.clear()
         for pause_s in _RETRY_PAUSES_S:
             if pause_s:
                 time.sleep(pause_s)
@@ -128,7 +132,9 @@ class Uploader:
             # A frozen node must cost one timeout, and not one for each pipeline that has it.
             urls = [url for url in urls if url not in self._failures] or urls
             receipts = Delivery(self._transport, urls, pieces, data).receipts()
-            self._failures |= {url: failure for url, _, failure in receipts if failure}
+            if failures := {url: failure for url, _, failure in receipts if failure}:
+                self._failures |= failures
+                self._failed_s = time.monotonic()
             stored = {url: node_id for url, node_id, failure in receipts if not failure}
             for url in stored:
                 self._failures.pop(url, None)

@@ -110,7 +110,7 @@ class Access:
                 )
         elif not hmac.compare_digest(credential.encode(errors="replace"), self._secret):
             digest = digest_of(credential)
-        if digest:  # of the caller's own token, or of the one that a datanode is working for
+        if digest:  # of the caller's own token, or of the one that a daemon is working for
             if not self._user_of_digest:
                 raise PermissionError(errno.EPERM, "A datanode takes a grant, not a token")
             return Caller(self._user_of_digest(digest), "token", host, request_id, process, digest)

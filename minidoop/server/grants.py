@@ -15,16 +15,12 @@ from minidoop.protocol.messages import Placement
 _REDIRECT_LIFETIME_S = 10 * 3600
 
 
-def grant_lifetime_s(conf: Configuration) -> float:
-    if (lifetime_s := conf.get_seconds("dfs.block.access.token.lifetime", unit="m")) < 1:
-        raise SettingError("dfs.block.access.token.lifetime must be at least one second")
-    return lifetime_s
-
-
 class Grants:
     def __init__(self, conf: Configuration, secret: str) -> None:
         self._key = hashlib.sha256(secret.encode()).digest()
-        self.lifetime_s = grant_lifetime_s(conf)
+        self.lifetime_s = conf.get_seconds("dfs.block.access.token.lifetime", unit="m")
+        if self.lifetime_s < 1:
+            raise SettingError("dfs.block.access.token.lifetime must be at least one second")
 
     def for_read(self, block_id: int) -> str:
         return self._issue(self.lifetime_s, "read", block_id)

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
+import msgspec
+
 from minidoop.fs.base import os_error
 from minidoop.protocol.errors import invalid
 from minidoop.server.access import Caller
@@ -83,8 +85,8 @@ def change(
         if not caller.request_id:
             return self._db.change(work)
         # Only the same call is a retry, whatever id another comes with.
-        call = ascii((caller.user, method.__qualname__, args, kwargs))
-        digest = hashlib.blake2b(call.encode(), digest_size=16).hexdigest()
+        call = msgspec.json.encode((caller.user, method.__qualname__, args, kwargs))
+        digest = hashlib.blake2b(call, digest_size=16).hexdigest()
         return self._db.change(work, f"{caller.request_id} {digest}")
 
     return submit

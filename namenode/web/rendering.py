@@ -41,7 +41,7 @@ class Visit(NamedTuple):
     @property
     def fs(self) -> FileSystem:
         """The visitor's own view of the files, for use in a thread."""
-        return self.namenode.file_system(self.caller.user)
+        return self.namenode.file_system(self.caller.user, self.caller.token_digest)
 
     def text(self, name: str) -> str:
         value: str = self.scope["query"].get(name, "")
