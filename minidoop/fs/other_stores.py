@@ -288,7 +288,7 @@ class OtherStore(FileSystem):
     def _keep_parent(self, path: str) -> None:
         """An object store would lose a directory with its last entry."""
         with suppress(PermissionError):
-            if not self.exists(parent := posixpath.dirname(path)):
+            if (parent := posixpath.dirname(path)) != "/" and not self.exists(parent):
                 self._make_directory(parent)
 
     def _check_ancestors(self, path: str) -> None:

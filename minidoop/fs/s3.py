@@ -17,6 +17,10 @@ def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:
     return connect(S3Store, scheme, authority)
 
 
+def _marker(path: str) -> str:
+    return f"{path[1:]}/"
+
+
 class S3Store(OtherStore):
     """As in Hadoop's S3A and the S3 console, an empty object named `dir/` keeps a directory."""
 
@@ -32,10 +36,13 @@ class S3Store(OtherStore):
         return name
 
     def _info(self, path: str) -> Any:
+        if path == "/":  # older s3fs releases take an empty bucket for a missing one
+            self.store.call_s3("head_bucket", Bucket=self._bucket)
+            return {"type": "directory"}
         info = super()._info(path)
         # Some tools mark a directory with an empty object whose name has no slash.
         if info["type"] == "file" and not info["size"]:
-            listing = {"Bucket": self._bucket, "Prefix": f"{path[1:]}/", "MaxKeys": 1}
+            listing = {"Bucket": self._bucket, "Prefix": _marker(path), "MaxKeys": 1}
             with suppress(PermissionError):
                 if self.store.call_s3("list_objects_v2", **listing).get("Contents"):
                     return {"type": "directory"}
@@ -49,10 +56,11 @@ class S3Store(OtherStore):
                 yield info["name"].removeprefix(prefix), info
 
     def _make_directory(self, path: str) -> None:
-        self.store.pipe_file(f"{self.native(path)}/", b"")
+        # The path methods of older s3fs releases drop the slash.
+        self.store.call_s3("put_object", Bucket=self._bucket, Key=_marker(path))
 
     def _remove_directory(self, path: str) -> None:
-        self.store.rm_file(f"{self.native(path)}/")
+        self.store.call_s3("delete_object", Bucket=self._bucket, Key=_marker(path))
         with suppress(FileNotFoundError):
             info = super()._info(path)
             if info["type"] == "file" and not info["size"]:
