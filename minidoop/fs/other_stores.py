@@ -7,6 +7,7 @@ Credentials come from fsspec's own configuration. Only its single-path methods a
 import errno
 import inspect
 import io
+import os
 import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -41,6 +42,9 @@ def connect(kind: type["OtherStore"], scheme: str, authority: str) -> FileSystem
         raise OSError(f'No FileSystem for scheme "{scheme}"')
     store, _ = _Guarded(fsspec.core).url_to_fs(f"{scheme}://{authority}/", use_listings_cache=False)
     return kind(store, scheme, authority)
+
+
+os.register_at_fork(after_in_child=connect.cache_clear)  # a child cannot share its parent's sockets
 
 
 class _Guarded:

@@ -1,5 +1,6 @@
 """Requests to one WebHDFS server, whose failures come back as `OSError`."""
 
+import os
 import ssl
 import time
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,9 @@ def _client(tls: bool, ca_file: str | None) -> httpx.Client:
     )
     limits = httpx.Limits(max_connections=None, keepalive_expiry=2)
     return httpx.Client(verify=trusted, trust_env=False, limits=limits)
+
+
+os.register_at_fork(after_in_child=_client.cache_clear)  # a child cannot share its parent's sockets
 
 
 class Session:

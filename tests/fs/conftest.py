@@ -63,7 +63,7 @@ class Bucket:
         for key in keys:
             self.client.put_object(Bucket=self.name, Key=key, Body=b"" if key[-1] == "/" else data)
 
-    def keys(self):
+    def objects(self):
         listing = self.client.list_objects_v2(Bucket=self.name)
         return [each["Key"] for each in listing.get("Contents", [])]
 

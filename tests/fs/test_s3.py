@@ -1,5 +1,7 @@
 """Buckets as the S3 console and Hadoop's S3A leave them."""
 
+import multiprocessing
+
 import pytest
 
 from mapreduce import Job, JobError
@@ -34,7 +36,20 @@ def dfs(s3, tmp_path, monkeypatch):
 def test_directory_markers(before, commands, after, s3, dfs):
     s3.put(*before)
     assert [dfs(command) for command in commands] == [0] * len(commands)
-    assert s3.keys() == after
+    assert s3.objects() == after
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_makes_its_own_connection(s3):
+    def read():
+        assert resolve(s3.uri, Configuration())[0].read_bytes("/f") == b"x\n"
+
+    s3.put("f")
+    read()
+    child = multiprocessing.get_context("fork").Process(target=read, daemon=True)
+    child.start()
+    child.join(timeout=60)
+    assert child.exitcode == 0
 
 
 def test_a_job_reads_past_markers_with_and_without_a_slash(s3, dfs):
@@ -42,9 +57,20 @@ def test_a_job_reads_past_markers_with_and_without_a_slash(s3, dfs):
     s3.put("old", data=b"")
     Job(conf=LOCAL).run([f"{s3.uri}/in", f"{s3.uri}/old"], f"{s3.uri}/out", verbose=False)
     assert dfs("-rm -r -skipTrash @/in @/old") == 0
-    assert s3.keys() == ["out/_SUCCESS", "out/part-r-00000"]
+    assert s3.objects() == ["out/_SUCCESS", "out/part-r-00000"]
     fs, path = resolve(f"{s3.uri}/out/part-r-00000", Configuration())
     assert fs.read_bytes(path) == b"0\tx\n0\tx\n"
+
+
+@pytest.mark.slow
+def test_workers_read_and_write_a_bucket(s3):
+    s3.put("in/", "in/a", "in/b", "in/c")
+    on_workers = {"fs.defaultFS": "file:///", "mapreduce.job.ubertask.enable": False}
+    Job(conf=on_workers, reducers=2).run(f"{s3.uri}/in", f"{s3.uri}/out", verbose=False)
+    fs, _ = resolve(s3.uri, Configuration())
+    parts = [f"/{key}" for key in s3.objects() if not key.startswith("in/")]
+    assert parts == ["/out/_SUCCESS", "/out/part-r-00000", "/out/part-r-00001"]
+    assert b"".join(fs.read_many(parts)) == b"0\tx\n" * 3
 
 
 def test_a_mistyped_bucket_is_named_and_not_made(s3, dfs, capsys):
@@ -61,4 +87,4 @@ def test_a_mistyped_bucket_is_named_and_not_made(s3, dfs, capsys):
 def test_a_key_that_is_not_a_path_is_neither_skipped_nor_taken_for_another(key, s3, dfs):
     s3.put("bystander", "d/g", key)
     assert dfs("-mv @/d @/e") == dfs("-rm -r -skipTrash @/d") == 1
-    assert {"bystander", "d/g", key} <= set(s3.keys())
+    assert {"bystander", "d/g", key} <= set(s3.objects())
