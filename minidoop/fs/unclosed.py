@@ -4,7 +4,6 @@ It is saved, as the built-in `open` would have it, when it is collected or the p
 dropped instead if an exception is ending the program, or the task attempt that opened it.
 """
 
-import atexit
 import gc
 import os
 import sys
@@ -149,8 +148,7 @@ def _save_after_collection(phase: str, _: object) -> None:
     _close_in_reverse(files)
 
 
-@atexit.register
-def _settle_at_exit() -> None:
+def settle_at_exit() -> None:
     files = _still_open()
     if not _is_ending_on_exception():
         _save(files)

@@ -1,5 +1,9 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all.
 
+`unclosed` is imported on use, as most commands write nothing.
+"""
+
+import atexit
 import io
 import os
 import posixpath
@@ -8,10 +12,14 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
-from minidoop.fs import unclosed
-
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
+
+
+@atexit.register  # early, so that it runs after the program's own handlers, which may still write
+def _settle_at_exit() -> None:
+    if unclosed := sys.modules.get("minidoop.fs.unclosed"):
+        unclosed.settle_at_exit()
 
 
 def draft_beside(path: str) -> str:
@@ -26,6 +34,8 @@ class FileWriter(io.BufferedIOBase):
     """Turned off by `with`, and by whoever else decides for itself when the file is whole."""
 
     def __init__(self, name: str, position: int = 0) -> None:
+        from minidoop.fs import unclosed
+
         self.name = name
         self._position = self._start = position
         unclosed.opened(self)
@@ -86,6 +96,8 @@ class FileWriter(io.BufferedIOBase):
 
     def disown(self) -> None:
         """Count as closed, and do nothing to the file. A forked child leaves it to its parent."""
+        from minidoop.fs import unclosed
+
         super().close()
         unclosed.closed(self)
 
@@ -101,6 +113,8 @@ class FileWriter(io.BufferedIOBase):
 
     def __del__(self) -> None:
         if hasattr(self, "_start") and not self.closed:
+            from minidoop.fs import unclosed
+
             unclosed.collected(self, sys._getframe().f_back)
 
 
