@@ -123,6 +123,7 @@ def test_a_node_retires_under_an_idle_appender_but_waits_for_a_block_being_writt
         eventually(lambda: has_retired(fs, node))
         cluster.kill(node)
     assert fs.read_bytes("/log") == b"committed later"
+    cluster.start()  # never taken for dead here, it would sit on its order to drop the old replica
 
     with fs.create("/new", replication=1) as file:
         file.write(data := noise(MAX_TRANSFER))
