@@ -52,7 +52,7 @@ def run_job(plan: Plan, client: Any = None) -> Counters:
     with ExitStack() as stack:
         workspace = stack.enter_context(closing(Workspace(conf)))
         conf[SCRATCH_DIRECTORY] = f"file:{workspace.directory}"
-        supervisor = Supervisor(plan, splits)
+        supervisor = Supervisor(plan, splits, time.monotonic)
         executor = stack.enter_context(closing(_executor(plan, splits, supervisor, client)))
         executor.prepare(plan, files, workspace)
         if committer:

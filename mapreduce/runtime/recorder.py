@@ -12,7 +12,7 @@ from mapreduce import job_log
 from mapreduce.counters import Counters
 from mapreduce.formats.listing import INPUT_PATHS
 from mapreduce.runtime.commit import OUTPUT_DIRECTORY
-from mapreduce.runtime.scheduler import Attempt, Scheduler
+from mapreduce.scheduling.scheduler import Attempt, Scheduler
 from minidoop import history
 from minidoop.config import Configuration
 from minidoop.fs import resolve

@@ -1,7 +1,6 @@
 """Carries out the scheduler's decisions on an executor, and keeps the results."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -13,9 +12,8 @@ from mapreduce.formats.base import InputSplit
 from mapreduce.runtime.attempts import Event, Failed, Progressed, Succeeded
 from mapreduce.runtime.executors.base import Executor, pack
 from mapreduce.runtime.recorder import Recorder
-from mapreduce.runtime.scheduler import Attempt, Policy, Scheduler, TaskState
 from mapreduce.runtime.tasks import Assignment, Plan, ReduceInput, TaskResult
-from mapreduce.shuffle.map_output import MapOutput
+from mapreduce.scheduling.scheduler import Attempt, Policy, Scheduler, TaskState
 from mapreduce.shuffle.ordering import Shape, merge_shapes
 from minidoop.history import Kind, State
 
@@ -29,7 +27,10 @@ _LOCALITY_COUNTERS = {
 
 
 class Supervisor:
-    def __init__(self, plan: Plan, splits: Sequence[InputSplit]) -> None:
+    def __init__(
+        self, plan: Plan, splits: Sequence[InputSplit], clock: Callable[[], float]
+    ) -> None:
+        self._clock = clock
         conf = self._conf = plan.conf
         # As in Hadoop, the longest split is map 0. Reducers read the maps in the input's order.
         longest_first = sorted(range(len(splits)), key=lambda place: -splits[place].length)
@@ -54,7 +55,6 @@ class Supervisor:
         self._job_counters = Counters()
         self._partition_bytes = np.zeros(reducers, np.int64)
         self._shape: Shape = None
-        self._hosts_with_losses: set[frozenset[str]] = set()
         self._shown, self._shown_s = "", 0.0
 
     @contextmanager
@@ -66,7 +66,7 @@ class Supervisor:
         except BaseException as error:
             for attempt in list(self._scheduler.running.values()):
                 self._recorder.save_log(attempt.id, self._executor.kill(attempt.id))
-                self._scheduler.killed(attempt, time.monotonic())
+                self._scheduler.killed(attempt, self._clock())
             killed = isinstance(error, (KeyboardInterrupt, JobKilledError))
             state: State = "KILLED" if killed else "FAILED"
             job_log.info("mapreduce.Job", f"Job {self._job_id} failed with state {state}")
@@ -83,7 +83,7 @@ class Supervisor:
         self._executor, scheduler = executor, self._scheduler
         self._show_progress()
         while not scheduler.finished:
-            for attempt in scheduler.assign(executor.slots(), time.monotonic()):
+            for attempt in scheduler.assign(executor.slots(), self._clock()):
                 self._launch(attempt)
             self.react(executor.poll(_POLL_S))
         tasks = [*scheduler.tasks("map"), *scheduler.tasks("reduce")]
@@ -93,11 +93,11 @@ class Supervisor:
         """Act on the executor's news, and on the time that has passed."""
         for event in events:
             self._handle(event)
-        for attempt in self._scheduler.stalled(time.monotonic()):
+        for attempt in self._scheduler.stalled(self._clock()):
             log = self._executor.kill(attempt.id)
             self._handle(Failed(attempt.id, f"Timed out after {self._timeout_s:g} secs", log=log))
         self._show_progress()
-        if self._recorder.is_due(time.monotonic()):
+        if self._recorder.is_due(self._clock()):
             self._save("RUNNING")
             if self._recorder.kill_requested():
                 raise JobKilledError(f"Job {self._job_id} was killed")
@@ -146,31 +146,23 @@ class Supervisor:
             return
         self._recorder.notes[attempt.id]["status"] = event.status
         if isinstance(event, Progressed):
-            self._scheduler.progressed(attempt, event.fraction, time.monotonic())
+            self._scheduler.progressed(attempt, event.fraction, self._clock())
         else:
             self._succeeded(attempt, event)
 
     def _succeeded(self, attempt: Attempt, event: Succeeded) -> None:
-        task = attempt.task
+        task, output = attempt.task, event.result.map_output
         self._count_time(attempt)
-        for rival in self._scheduler.succeeded(attempt, time.monotonic()):
-            self._kill(rival)
+        checksum = output.checksum if output else 0
+        for useless in self._scheduler.succeeded(attempt, self._clock(), checksum):
+            self._kill(useless)
         self._recorder.save_log(attempt.id, event.log)
         earlier, self._results[task] = self._results.get(task), event.result
-        if output := event.result.map_output:
-            self._accept_map_output(output, earlier.map_output if earlier else None)
-
-    def _accept_map_output(self, output: MapOutput, lost: MapOutput | None) -> None:
-        self._shape = merge_shapes(self._shape, output.shape)
-        self._partition_bytes += output.partition_sizes()
-        if lost:
-            self._partition_bytes -= lost.partition_sizes()
-        if lost and lost.checksum != output.checksum:
-            # The mapper is not deterministic. Mixing its two runs could lose or repeat records.
-            for task in self._scheduler.tasks("reduce"):
-                self._scheduler.redo(task)
-                for attempt in task.running:
-                    self._kill(attempt)
+        if output:
+            self._shape = merge_shapes(self._shape, output.shape)
+            self._partition_bytes += output.partition_sizes()
+        if earlier and earlier.map_output:
+            self._partition_bytes -= earlier.map_output.partition_sizes()
 
     def _failed(self, attempt: Attempt, event: Failed) -> None:
         self._recorder.save_log(attempt.id, event.log)
@@ -179,10 +171,9 @@ class Supervisor:
             self._count(event.shuffle_error)
         if culprit := self._scheduler.attempts.get(event.lost_map_attempt):
             self._kill(attempt)
-            if culprit is not culprit.task.winner:
+            if not self._scheduler.output_lost(culprit):
                 return  # another reducer has found the same
             attempt = culprit
-            self._suspect_host(culprit)
         else:
             self._count_time(attempt)
         self._count_for(attempt.task, "NUM_FAILED")
@@ -190,25 +181,16 @@ class Supervisor:
         job_log.info(
             "mapreduce.Job", f"Task Id : {attempt.id}, Status : FAILED\nError: {event.summary}"
         )
-        if not self._scheduler.failed(attempt, time.monotonic()):
+        if not self._scheduler.failed(attempt, self._clock()):
             task = attempt.task
             times = "once" if task.failures == 1 else f"{task.failures} times"
             raise JobFailedError(
                 f"Job failed: {task.kind} task {task.index} failed {times}.\n{details}"
             )
 
-    def _suspect_host(self, culprit: Attempt) -> None:
-        """Once a host has gone, or has lost output twice, redo all its maps at once."""
-        host = culprit.slot.hosts
-        if host in self._hosts_with_losses or all(s.hosts != host for s in self._executor.slots()):
-            for task in self._scheduler.tasks("map"):
-                if task.winner and task.winner.slot.hosts == host and task is not culprit.task:
-                    self._scheduler.redo(task)
-        self._hosts_with_losses.add(host)
-
     def _kill(self, attempt: Attempt) -> None:
         self._recorder.save_log(attempt.id, self._executor.kill(attempt.id))
-        self._scheduler.killed(attempt, time.monotonic())
+        self._scheduler.killed(attempt, self._clock())
         self._count_for(attempt.task, "NUM_KILLED")
         self._count_time(attempt)
 
@@ -219,13 +201,13 @@ class Supervisor:
         self._count(Counter[f"{prefix}_{task.kind.upper()}S"], amount)
 
     def _count_time(self, attempt: Attempt) -> None:
-        elapsed_ms = round(1000 * (time.monotonic() - attempt.started_s))
+        elapsed_ms = round(1000 * (self._clock() - attempt.started_s))
         self._count_for(attempt.task, "MILLIS", elapsed_ms)
         self._count_for(attempt.task, "SLOTS_MILLIS", elapsed_ms)
 
     def _show_progress(self) -> None:
         maps, reduces = (int(100 * self._scheduler.progress(kind)) for kind in _KINDS)
-        line, now_s = f" map {maps}% reduce {reduces}%", time.monotonic()
+        line, now_s = f" map {maps}% reduce {reduces}%", self._clock()
         milestone = maps == 100 and reduces in (0, 100)
         if line != self._shown and (milestone or now_s - self._shown_s >= 1):
             job_log.info("mapreduce.Job", line)

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from mapreduce.runtime.scheduler import LOCALITY_WAIT_S, Policy, Scheduler, Slot, TaskState
+from mapreduce.scheduling.scheduler import Policy, Scheduler, TaskState
+from mapreduce.scheduling.slots import LOCALITY_WAIT_S, Slot
 
 SLOTS = [Slot(host, frozenset({host})) for host in ("a", "b", "c")]
 RACKS = {"a": "/1", "b": "/1", "c": "/2", "gone": "/2"}
@@ -81,3 +82,50 @@ def test_every_task_ends_with_one_winner_whatever_happens(seed):
         assert [attempt for attempt in task.attempts if attempt.state == "SUCCEEDED"] == [
             task.winner
         ]
+
+
+def finish(scheduler, slots=SLOTS, checksum=0):
+    for attempt in (attempts := scheduler.assign(slots, 0)):
+        scheduler.succeeded(attempt, 0, checksum)
+    return attempts
+
+
+def lose_output(scheduler, attempt):
+    """Return the numbers of the maps that must run again."""
+    assert scheduler.output_lost(attempt)
+    assert scheduler.failed(attempt, 0)
+    assert not scheduler.output_lost(attempt)
+    return [task.index for task in scheduler.tasks("map") if task.waiting]
+
+
+def test_a_host_that_loses_output_twice_has_all_its_maps_redone():
+    scheduler = scheduler_for(["a", "a", "a", "b"], reducers=1)
+    (first, _), (second,), _ = (finish(scheduler) for _ in range(3))
+    assert lose_output(scheduler, first) == [0]
+    assert lose_output(scheduler, second) == [0, 1, 2]
+
+
+def test_so_has_a_host_that_has_left():
+    scheduler = scheduler_for(["a", "a", "b"], reducers=1)
+    (first, _), _ = finish(scheduler), finish(scheduler)
+    scheduler.assign(SLOTS[1:], 0)
+    assert lose_output(scheduler, first) == [0, 1]
+
+
+@pytest.mark.parametrize(("checksum", "restarted"), [(7, False), (8, True)])
+def test_a_map_that_gives_other_output_restarts_the_reducers(checksum, restarted):
+    scheduler = scheduler_for(["c"], reducers=2)
+    (lost,) = finish(scheduler, checksum=7)
+    done, running = scheduler.assign(SLOTS, 0)
+    scheduler.succeeded(done, 0)
+    lose_output(scheduler, lost)
+    (rerun,) = scheduler.assign(SLOTS, 0)
+    assert scheduler.succeeded(rerun, 0, checksum) == [running] * restarted
+    assert done.task.waiting == restarted
+
+
+def test_idle_slots_are_left_alone_until_something_changes(monkeypatch):
+    scheduler = scheduler_for(["a", "a"])
+    scheduler.assign(SLOTS, 0)
+    monkeypatch.setattr(scheduler, "_next", lambda *_: pytest.fail("a slot was offered work again"))
+    assert scheduler.assign(SLOTS, 1) == []

@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from mapreduce import pickling
 from mapreduce.errors import JobError
 from mapreduce.runtime.attempts import Event
-from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile
 from mapreduce.runtime.tasks import Assignment, Plan
 from mapreduce.runtime.workspace import Workspace
+from mapreduce.scheduling.slots import Slot
 
 LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
 

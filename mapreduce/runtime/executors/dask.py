@@ -25,10 +25,10 @@ from mapreduce.runtime.attempts import Event, Failed, Progressed
 from mapreduce.runtime.executors import dask_worker
 from mapreduce.runtime.executors.base import LOOPBACK_NAMES, Executor, own_host_names, pack
 from mapreduce.runtime.executors.shipping import ship
-from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile
 from mapreduce.runtime.tasks import SCRATCH_DIRECTORY, Assignment, Plan
 from mapreduce.runtime.workspace import Workspace
+from mapreduce.scheduling.slots import Slot
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import resolve
 

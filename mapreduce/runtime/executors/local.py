@@ -9,10 +9,10 @@ from mapreduce.inheritance import snapshot
 from mapreduce.runtime.attempts import Event
 from mapreduce.runtime.executors.base import Executor, own_host_names, pack
 from mapreduce.runtime.executors.worker_process import WorkerProcess, WorkerSetup
-from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile, localize
 from mapreduce.runtime.tasks import Assignment, Plan
 from mapreduce.runtime.workspace import Workspace
+from mapreduce.scheduling.slots import Slot
 
 
 def usable_cores() -> int:

@@ -11,12 +11,12 @@ from typing import NoReturn
 from mapreduce.inheritance.process import restoring_generators, restoring_process
 from mapreduce.runtime.attempts import REPORT_INTERVAL_S, Event, run_attempt
 from mapreduce.runtime.executors.base import Executor, own_host_names
-from mapreduce.runtime.scheduler import Slot
 from mapreduce.runtime.side_files import SideFile
 from mapreduce.runtime.task_environment import task_variables
 from mapreduce.runtime.task_log import TaskLog, copying_output
 from mapreduce.runtime.tasks import Assignment, Plan, Task
 from mapreduce.runtime.workspace import Workspace
+from mapreduce.scheduling.slots import Slot
 
 
 class _Killed(BaseException):

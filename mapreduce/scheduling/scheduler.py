@@ -1,21 +1,15 @@
-"""Which attempt runs where, and when. Pure: times and events go in, decisions come out."""
+"""Which attempt runs where and when, and what is redone after a failure or a loss."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
+from mapreduce.scheduling.slots import Slot, SlotPool
 from minidoop.history import Kind, Locality, State
 
-LOCALITY_WAIT_S = 3.0
-"""How long an idle slot leaves a map to the busy slots beside its data."""
 MIN_STRAGGLE_S = 3.0
-
-
-class Slot(NamedTuple):
-    name: str
-    hosts: frozenset[str]
-    """The names of its machine."""
 
 
 class Policy(NamedTuple):
@@ -34,6 +28,7 @@ class TaskState:
     winner: "Attempt | None" = None
     failures: int = 0
     waiting: bool = False
+    output_checksum: int | None = None
 
     @property
     def running(self) -> list["Attempt"]:
@@ -75,7 +70,9 @@ class _Phase:
             self._queues["rack-local", rack].appendleft(task)
         self._queues["other", ""].appendleft(task)
 
-    def first(self, locality: Locality, places: Iterable[str]) -> TaskState | None:
+    def first(
+        self, locality: Locality = "other", places: Iterable[str] = ("",)
+    ) -> TaskState | None:
         for place in places:
             queue = self._queues[locality, place]
             while queue and not queue[0].waiting:
@@ -113,9 +110,12 @@ class Scheduler:
         self._rack_of = {
             host: rack for task in maps for host, rack in zip(task.hosts, task.racks, strict=False)
         }
-        self._idle_since_s: dict[Slot, float] = {}
+        self._slots = SlotPool()
+        self._by_activity: OrderedDict[Attempt, None] = OrderedDict()  # the longest silent first
+        self._hosts_with_losses: set[frozenset[str]] = set()
         self.attempts: dict[str, Attempt] = {}
         self.running: dict[str, Attempt] = {}
+        """In the order in which they started."""
 
     def tasks(self, kind: Kind) -> list[TaskState]:
         return self._phases[kind].tasks
@@ -138,33 +138,64 @@ class Scheduler:
         return (phase.done + sum(best.values())) / len(phase.tasks)
 
     def assign(self, slots: Sequence[Slot], now_s: float) -> list[Attempt]:
-        """Return the attempts to start on those of `slots` that are free."""
-        phase = self._phases["reduce" if self.is_done("map") else "map"]
-        busy = {attempt.slot for attempt in self.running.values()}
-        staffed = {host for slot in slots for host in slot.hosts}
+        """Return the attempts to start on those of `slots` that are free.
+
+        Give the same `slots` object until they change, and the cost follows what has happened.
+        """
+        phase, pool = self._phases["reduce" if self.is_done("map") else "map"], self._slots
+        pool.update(slots)
         started = []
-        for slot in slots:
-            if slot not in busy:
-                idle_s = now_s - self._idle_since_s.setdefault(slot, now_s)
-                task = self._next(phase, slot, staffed if idle_s < LOCALITY_WAIT_S else set())
-                if task := task or self._straggler(phase, now_s):
-                    started.append(self._start(task, slot, now_s))
+        for slot in pool.worth_offering(now_s):
+            if task := self._next(phase, slot, pool.hosts_to_wait_for(slot, now_s)):
+                started.append(self._start(task, slot, now_s))
+        for task in self._needing_any_slot(phase, now_s) if pool.free else ():
+            started.append(self._start(task, next(iter(pool.free)), now_s))
+            if not pool.free:
+                break
         return started
 
     def progressed(self, attempt: Attempt, fraction: float, now_s: float) -> None:
         attempt.progress, attempt.active_s = fraction, now_s
+        self._by_activity.move_to_end(attempt)
 
     def stalled(self, now_s: float) -> list[Attempt]:
-        attempts = self.running.values() if self._timeout_s > 0 else ()
-        return [attempt for attempt in attempts if now_s - attempt.active_s > self._timeout_s]
+        attempts = self._by_activity if self._timeout_s > 0 else ()
+        return list(takewhile(lambda each: now_s - each.active_s > self._timeout_s, attempts))
 
-    def succeeded(self, attempt: Attempt, now_s: float) -> list[Attempt]:
-        """Make a running attempt its task's winner. Return its rivals, to be killed."""
+    def succeeded(self, attempt: Attempt, now_s: float, checksum: int = 0) -> list[Attempt]:
+        """Make a running attempt its task's winner. Return the attempts that must now be killed.
+
+        `checksum` is of a map's output.
+        """
+        task = attempt.task
         self._end(attempt, "SUCCEEDED", now_s)
-        attempt.progress = 1.0
-        attempt.task.winner = attempt
-        self._phases[attempt.task.kind].tally(attempt, +1)
-        return attempt.task.running
+        attempt.progress, task.winner = 1.0, attempt
+        self._phases[task.kind].tally(attempt, +1)
+        useless = task.running
+        if task.output_checksum not in (None, checksum):
+            # The mapper is not deterministic. Mixing its two runs could lose or repeat records.
+            for reduce in self.tasks("reduce"):
+                self._redo(reduce)
+                useless += reduce.running
+        task.output_checksum = checksum
+        if task.kind == "map" and self.is_done("map"):
+            self._slots.offer_to_all()
+        return useless
+
+    def output_lost(self, attempt: Attempt) -> bool:
+        """Return whether a map attempt whose output is gone has yet to be reported as `failed`.
+
+        Once a host has left, or has lost output twice, all its other maps are redone too.
+        """
+        if attempt is not attempt.task.winner:
+            return False
+        host = attempt.slot.hosts
+        if host in self._hosts_with_losses or not host <= self._slots.hosts:
+            for task in self.tasks("map"):
+                if task.winner and task.winner.slot.hosts == host and task is not attempt.task:
+                    self._redo(task)
+        self._hosts_with_losses.add(host)
+        return True
 
     def killed(self, attempt: Attempt, now_s: float) -> None:
         """End a running attempt through no fault of its task."""
@@ -175,7 +206,7 @@ class Scheduler:
         """End a running attempt, or disown a winner. Return whether the job can go on."""
         task = attempt.task
         if attempt is task.winner:
-            self.redo(task)
+            self._redo(task)
             attempt.state = "FAILED"
         else:
             self._end(attempt, "FAILED", now_s)
@@ -183,37 +214,41 @@ class Scheduler:
         task.failures += 1
         return task.failures < self._phases[task.kind].policy.max_attempts
 
-    def redo(self, task: TaskState) -> None:
+    def _redo(self, task: TaskState) -> None:
         """Forget that `task` has succeeded."""
         if task.winner:
             self._phases[task.kind].tally(task.winner, -1)
             task.winner.state, task.winner = "KILLED", None
             self._retry(task)
 
-    def _next(self, phase: _Phase, slot: Slot, reserved: set[str]) -> TaskState | None:
+    def _next(self, phase: _Phase, slot: Slot, reserved: Collection[str]) -> TaskState | None:
         if task := phase.first("data-local", slot.hosts):
             return task
-        for task in phase.first("rack-local", self._racks(slot)), phase.first("other", [""]):
-            if task and reserved.isdisjoint(task.hosts):
+        for task in phase.first("rack-local", self._racks(slot)), phase.first():
+            if task and not any(host in reserved for host in task.hosts):
                 return task
         return None
 
     def _racks(self, slot: Slot) -> set[str]:
         return {self._rack_of[host] for host in slot.hosts if host in self._rack_of}
 
-    def _straggler(self, phase: _Phase, now_s: float) -> TaskState | None:
-        """Return a task that a fresh attempt would probably finish sooner."""
-        if not (phase.policy.speculate and phase.done) or phase.first("other", [""]):
-            return None
-        for attempt in self.running.values():
+    def _needing_any_slot(self, phase: _Phase, now_s: float) -> Iterator[TaskState]:
+        """Yield the tasks with no slot beside their data; if none waits, those that straggle."""
+        while task := phase.first():
+            if not self._slots.hosts.isdisjoint(task.hosts):
+                return
+            yield task
+        if not (phase.policy.speculate and phase.done):
+            return
+        least_s = max(MIN_STRAGGLE_S, 2 * phase.total_s / phase.done)
+        for attempt in [*takewhile(lambda a: now_s - a.started_s > least_s, self.running.values())]:
             task, elapsed_s = attempt.task, now_s - attempt.started_s
             if phase is not self._phases[task.kind] or any(a.speculative for a in task.attempts):
                 continue
             expected_s = phase.expected_s(task)
             remaining_s = elapsed_s * (1 / max(attempt.progress, 0.01) - 1)
-            if elapsed_s > max(MIN_STRAGGLE_S, 2 * expected_s) and remaining_s > expected_s:
-                return task
-        return None
+            if elapsed_s > 2 * expected_s and remaining_s > expected_s:
+                yield task
 
     def _start(self, task: TaskState, slot: Slot, now_s: float) -> Attempt:
         locality: Locality = "other" if task.kind == "map" else ""
@@ -226,15 +261,16 @@ class Scheduler:
         task.waiting = False
         task.attempts.append(attempt)
         self.attempts[name] = self.running[name] = attempt
-        if locality != "other" and locality != "rack-local":
-            # A slot that has waited once keeps taking distant work, until it finds local work.
-            del self._idle_since_s[slot]
+        self._by_activity[attempt] = None
+        self._slots.take(slot, is_distant=locality in ("rack-local", "other"))
         return attempt
 
     def _end(self, attempt: Attempt, state: State, now_s: float) -> None:
         attempt.state, attempt.finished_s = state, now_s
-        del self.running[attempt.id]
+        del self.running[attempt.id], self._by_activity[attempt]
+        self._slots.release(attempt.slot)
 
     def _retry(self, task: TaskState) -> None:
         if not (task.winner or task.running):
             self._phases[task.kind].enqueue(task)
+            self._slots.offer_to_all()
