@@ -3,6 +3,7 @@
 from mapreduce.context import Context
 from mapreduce.counters import Counters
 from mapreduce.errors import JobError, RecordError
+from mapreduce.formats import stock
 from mapreduce.formats.base import (
     BatchReader,
     BatchWriter,
@@ -12,37 +13,8 @@ from mapreduce.formats.base import (
     RecordReader,
     RecordWriter,
 )
-from mapreduce.formats.combine import (
-    CombineFileInputFormat,
-    CombineSequenceFileInputFormat,
-    CombineTextInputFormat,
-)
 from mapreduce.formats.files import FileInputFormat, FileOutputFormat, FileReader, FileSplit
-from mapreduce.formats.fixed_length import FixedLengthInputFormat
-from mapreduce.formats.lazy import LazyOutputFormat, NullOutputFormat
-from mapreduce.formats.multiple.by_record import (
-    MultipleOutputFormat,
-    MultipleSequenceFileOutputFormat,
-    MultipleTextOutputFormat,
-)
-from mapreduce.formats.multiple.inputs import DelegatingInputFormat, MultipleInputs
-from mapreduce.formats.multiple.named import MultipleOutputs
-from mapreduce.formats.sequence.formats import (
-    SequenceFileAsTextInputFormat,
-    SequenceFileInputFormat,
-    SequenceFileOutputFormat,
-)
-from mapreduce.formats.tables.database import DBInputFormat
-from mapreduce.formats.tables.json_lines import JsonLinesInputFormat
-from mapreduce.formats.tables.json_output import JsonLinesOutputFormat
-from mapreduce.formats.tables.parquet import ParquetInputFormat
-from mapreduce.formats.tables.parquet_output import ParquetOutputFormat
-from mapreduce.formats.text import (
-    KeyValueTextInputFormat,
-    NLineInputFormat,
-    TextInputFormat,
-    TextOutputFormat,
-)
+from mapreduce.formats.stock import *  # noqa: F403
 from mapreduce.job import Job
 from mapreduce.records import Batch, Column
 from mapreduce.records.writables import (
@@ -69,20 +41,14 @@ __all__ = [
     "BooleanWritable",
     "BytesWritable",
     "Column",
-    "CombineFileInputFormat",
-    "CombineSequenceFileInputFormat",
-    "CombineTextInputFormat",
     "Context",
     "Counters",
-    "DBInputFormat",
-    "DelegatingInputFormat",
     "Descending",
     "DoubleWritable",
     "FileInputFormat",
     "FileOutputFormat",
     "FileReader",
     "FileSplit",
-    "FixedLengthInputFormat",
     "FloatWritable",
     "HashPartitioner",
     "IdentityMapper",
@@ -92,35 +58,18 @@ __all__ = [
     "IntWritable",
     "Job",
     "JobError",
-    "JsonLinesInputFormat",
-    "JsonLinesOutputFormat",
-    "KeyValueTextInputFormat",
-    "LazyOutputFormat",
     "LongWritable",
     "Mapper",
-    "MultipleInputs",
-    "MultipleOutputFormat",
-    "MultipleOutputs",
-    "MultipleSequenceFileOutputFormat",
-    "MultipleTextOutputFormat",
-    "NLineInputFormat",
-    "NullOutputFormat",
     "NullWritable",
     "OutputFormat",
-    "ParquetInputFormat",
-    "ParquetOutputFormat",
     "Partitioner",
     "RecordError",
     "RecordReader",
     "RecordWriter",
     "Reducer",
-    "SequenceFileAsTextInputFormat",
-    "SequenceFileInputFormat",
-    "SequenceFileOutputFormat",
     "Text",
-    "TextInputFormat",
-    "TextOutputFormat",
     "VIntWritable",
     "VLongWritable",
     "hash_partition",
 ]
+__all__ += stock.__all__

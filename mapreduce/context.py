@@ -71,8 +71,18 @@ class _PerThread(threading.local):
 class Context:
     """One attempt at one task. Mappers and reducers that take a third argument receive it."""
 
-    def __init__(self, conf: Configuration, scratch_uri: str = "") -> None:
-        self.conf = conf
+    def __init__(
+        self,
+        conf: Configuration,
+        attempt_id: str = "",
+        is_map: bool = True,
+        partition: int = 0,
+        scratch_uri: str = "",
+        output_uri: str = "",
+    ) -> None:
+        self.conf, self.attempt_id, self.is_map = conf, attempt_id, is_map
+        self.partition = partition
+        """The task's number among the maps, or among the reducers."""
         self.counters = Counters()
         self.split: Any = None
         """In a map task, the InputSplit being read."""
@@ -83,23 +93,10 @@ class Context:
         """Says where a row of the latest input batch came from."""
         self.cursors: tuple[Iterator[Any], ...] = ()
         """List iterators that user code is consuming; their movement shows that it is alive."""
-        self._scratch_uri = scratch_uri
+        self._scratch_uri, self._output_directory = scratch_uri, output_uri
         self._collectors: list[Collector] = []
         self._thread = _PerThread()
         self._ticks = 0
-
-    @property
-    def attempt_id(self) -> str:
-        return self.conf["mapreduce.task.attempt.id"]
-
-    @property
-    def is_map(self) -> bool:
-        return self.conf.get_bool("mapreduce.task.ismap")
-
-    @property
-    def partition(self) -> int:
-        """The task's number among the maps, or among the reducers."""
-        return self.conf.get_int("mapreduce.task.partition")
 
     def write(self, key: Any, value: Any) -> None:
         """Emit a record; the same as yielding it."""
@@ -169,7 +166,7 @@ class Context:
 
     def store_outputs(self, files: Sequence[tuple[str, bytes]]) -> None:
         """As `create_output`, for many small files at once."""
-        fs, _ = resolve(self.conf["mapreduce.task.output.dir"], self.conf)
+        fs, _ = resolve(self._output_directory, self.conf)
         for error in filter(
             None, fs.write_many([(self._output_uri(n), data) for n, data in files])
         ):
@@ -178,9 +175,11 @@ class Context:
             self._meter(fs, "write", "written", Counter.BYTES_WRITTEN)(len(data))
 
     def _output_uri(self, name: str) -> str:
+        if not self._output_directory:
+            raise RecordError(f"Cannot write {name}: the job's output format has no directory")
         if any(part in ("", ".", "..") or "\0" in part for part in name.split("/")):
             raise RecordError(f"Output name {name!r} is not a path inside the output directory")
-        return f"{self.conf['mapreduce.task.output.dir']}/{name}"
+        return f"{self._output_directory}/{name}"
 
     def create_scratch(self, name: str) -> tuple[str, FileWriter]:
         """Create a file that lasts until the job ends. Return its URI and it."""

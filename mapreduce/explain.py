@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from mapreduce import job_log
+from mapreduce import job_log, splits
 from mapreduce.context import Context
+from mapreduce.formats import stock  # noqa: F401  (for properties to name)
 from mapreduce.formats.base import InputFormat
 from mapreduce.formats.compression import codec_of_file
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.source import read_fully
 from mapreduce.formats.text import MAX_LENGTH, LineInputFormat, TextInputFormat, needs_decoding
 from mapreduce.hadoop_classes import configured
-from minidoop import splits
 from minidoop.config import Configuration
 from minidoop.fs import LocatedFileStatus, resolve
 

@@ -1,7 +1,7 @@
 """From a class name in a property, such as `mapreduce.job.inputformat.class`, to our class."""
 
 import inspect
-from importlib import import_module
+from collections.abc import Iterator
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
@@ -9,15 +9,17 @@ from minidoop.config import Configuration, SettingError
 
 T = TypeVar("T")
 
-# Our classes have Hadoop's names, so a name is looked up in each of these in turn.
-_MODULES = ("mapreduce.api", "mapreduce.formats", "mapreduce.streaming.key_fields")
+
+def _ours(base: type[Any]) -> Iterator[type]:
+    if base.__module__.startswith("mapreduce."):
+        yield base
+        for subclass in base.__subclasses__():
+            yield from _ours(subclass)
 
 
-def _find(name: str) -> Any:
-    if name.startswith("org.apache.") or not {".", ":"} & set(name):
-        short = name.rpartition(".")[2]
-        found = (getattr(import_module(module), short, None) for module in _MODULES)
-        return next(filter(None, found), None)
+def _find(name: str, base: type) -> Any:
+    if name.startswith("org.apache.") or not {".", ":"} & set(name):  # ours have Hadoop's names
+        return next((kind for kind in _ours(base) if kind.__name__ == name.split(".")[-1]), None)
     try:
         return resolve_name(name)
     except (ImportError, AttributeError, ValueError):
@@ -31,7 +33,7 @@ def configured(conf: Configuration, setting: str, base: type[T]) -> T | None:
     """
     if not (name := conf.get(setting, "").strip()):
         return None
-    found = _find(name)
+    found = _find(name, base)
     if not (isinstance(found, type) and issubclass(found, base)) or inspect.isabstract(found):
         raise SettingError(f"Bad value '{name}' for {setting}: there is no such {base.__name__}")
     arguments = {"conf": conf} if "conf" in inspect.signature(found).parameters else {}

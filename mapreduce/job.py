@@ -1,6 +1,5 @@
 """A job as its author describes it."""
 
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -8,7 +7,11 @@ from typing import Any
 
 from mapreduce import job_log
 from mapreduce.counters import Counters
+from mapreduce.driver.commit import OUTPUT_DIRECTORY
+from mapreduce.driver.side_files import ARCHIVES, FILES
+from mapreduce.driver.submission import new_job_id, run_job
 from mapreduce.errors import JobError, print_uncaught_job_errors_plainly
+from mapreduce.formats import stock  # noqa: F401  (for properties to name)
 from mapreduce.formats.base import BATCH_MAPPER, InputFormat, OutputFormat
 from mapreduce.formats.listing import INPUT_PATHS, join_paths
 from mapreduce.formats.text import TextInputFormat, TextOutputFormat
@@ -17,10 +20,7 @@ from mapreduce.inheritance.modules import packages_defining
 from mapreduce.inheritance.process import ProcessState
 from mapreduce.records.batch import RecordTypes
 from mapreduce.records.writables import writable_named
-from mapreduce.runtime.commit import OUTPUT_DIRECTORY
-from mapreduce.runtime.driver import run_job
-from mapreduce.runtime.side_files import ARCHIVES, FILES
-from mapreduce.runtime.tasks import Plan
+from mapreduce.shuffle import key_fields  # noqa: F401  (likewise)
 from mapreduce.shuffle.map_output import Shuffle
 from mapreduce.shuffle.ordering import ByFunction, KeyOrder
 from mapreduce.shuffle.partitioners import (
@@ -32,8 +32,10 @@ from mapreduce.shuffle.partitioners import (
 from mapreduce.stages.base import IdentityMapper, IdentityReducer, MapStage, ReduceStage
 from mapreduce.stages.mappers import BatchMapper, MapRunner, RecordMapper
 from mapreduce.stages.reducers import GroupReducer
+from mapreduce.stages.user_code import BatchMapperLike, MapperLike, ReducerLike
+from mapreduce.worker.tasks import Plan
 from minidoop.config import Configuration, SettingError
-from minidoop.fs.paths import PathLike, split_uri
+from minidoop.fs.paths import PathLike, local_by_default
 
 MAX_REDUCERS = 100_000
 
@@ -44,13 +46,13 @@ class Job:
 
     name: str = "job"
     _: KW_ONLY
-    mapper: Any = None
+    mapper: MapperLike | MapStage | type[MapStage] | None = None
     """`mapper(key, value[, context])` yields pairs. It may also be a `Mapper` class."""
-    batch_mapper: Any = None
+    batch_mapper: BatchMapperLike | None = None
     """Instead of `mapper`: takes and gives (keys, values) as Arrow arrays."""
     map_runner: MapRunner | None = None
-    combiner: Any = None
-    reducer: Any = None
+    combiner: ReducerLike | ReduceStage | type[ReduceStage] | None = None
+    reducer: ReducerLike | ReduceStage | type[ReduceStage] | None = None
     """`reducer(key, values[, context])` yields pairs. It may also be a `Reducer` class."""
     reducers: int | None = None
     """How many. With 0, map output is written as it is."""
@@ -105,7 +107,7 @@ class Job:
             conf["mapreduce.job.reduces"] = self.reducers
         for setting, paths in (FILES, self.files), (ARCHIVES, self.archives):
             if paths:
-                conf[setting] = ",".join([*conf.get_list(setting), *map(_local_by_default, paths)])
+                conf[setting] = ",".join([*conf.get_list(setting), *map(local_by_default, paths)])
         for name in conf.restore_final():
             message = f"an attempt to override final parameter: {name};  Ignoring."
             job_log.info("conf.Configuration", message, "WARN")
@@ -116,6 +118,7 @@ class Job:
         reading = reading or TextInputFormat()
         conf[BATCH_MAPPER] = bool(self.batch_mapper)
         return Plan(
+            new_job_id(),
             conf,
             reading,
             reading.map_stage(self._map_stage()),
@@ -161,10 +164,6 @@ class Job:
             buffer_bytes=conf.get_int("mapreduce.task.io.sort.mb", minimum=1) << 20,
             merge_factor=conf.get_int("mapreduce.task.io.sort.factor", minimum=2),
         )
-
-
-def _local_by_default(path: PathLike) -> str:
-    return os.fspath(path) if split_uri(path).scheme else f"file:{os.path.abspath(path)}"
 
 
 def _instance(given: Any, base: type) -> Any:

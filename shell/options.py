@@ -1,11 +1,9 @@
 """Hadoop's generic options, which come before a command's own."""
 
-import os
-
 from minidoop.config import SettingError, command_line_settings
 from minidoop.config.defaults import NEW_NAMES
 from minidoop.config.sources import read_conf_files
-from minidoop.fs.paths import split_uri
+from minidoop.fs.paths import local_by_default
 
 GENERIC_USAGE = """\
 Generic options, which come first:
@@ -53,13 +51,8 @@ def apply_generic_options(args: list[str]) -> list[str]:
         elif name == "fs":
             from_options["fs.defaultFS"] = value
         elif key := _SHIPPED.get(name, ""):
-            uris = [_shipped_uri(item) for item in value.split(",") if item]
+            uris = [local_by_default(item) for item in value.split(",") if item]
             from_options[key] = ",".join(filter(None, [from_options.get(key), *uris]))
     for layer in (read_conf_files(files), from_options, defined):
         command_line_settings.update(layer)
     return args[position:]
-
-
-def _shipped_uri(item: str) -> str:
-    """A bare name is a local file here, unlike a job's inputs. `#name` may follow it."""
-    return item if split_uri(item).scheme else "file:" + os.path.join(os.getcwd(), item)

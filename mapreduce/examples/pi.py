@@ -9,7 +9,7 @@ import numpy as np
 
 from mapreduce import Context, Job
 from mapreduce.examples.support.temporary import temporary_directory
-from minidoop.splits import check_count
+from mapreduce.splits import check_count
 
 CHUNK_POINTS = 1 << 16
 

@@ -28,8 +28,8 @@ from mapreduce.examples.support.tera_records import (
     checksum,
 )
 from mapreduce.records import arrays
+from mapreduce.splits import check_count
 from minidoop.config import Configuration
-from minidoop.splits import check_count
 
 # The benchmark's random numbers: x(0) = 0, and x(n + 1) = (A * x(n) + C) mod M.
 A, C, M = 0x2360ED051FC65DA44385DF649FCCF645, 0x4A696D47726179524950202020202001, 1 << 128

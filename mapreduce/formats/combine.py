@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from mapreduce import splits
 from mapreduce.context import Context
 from mapreduce.formats.base import BatchReader, InputFormat, InputSplit, RecordReader, instance
 from mapreduce.formats.sequence.formats import SequenceFileInputFormat
 from mapreduce.formats.text import TextInputFormat
 from mapreduce.records import Batch
-from minidoop import splits
 from minidoop.config import Configuration
 
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from mapreduce import job_log
+from mapreduce import job_log, splits
 from mapreduce.context import Context, FileVersion
 from mapreduce.formats.base import BatchReader, InputFormat, InputSplit, OutputFormat, RecordWriter
 from mapreduce.formats.listing import list_input
 from mapreduce.records.arrays import Numbers
-from minidoop import splits
 from minidoop.config import Configuration
 from minidoop.fs import FileWriter, LocatedFileStatus
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from mapreduce import splits
 from mapreduce.context import Context
 from mapreduce.errors import JobError, RecordError
 from mapreduce.formats.base import BatchWriter, InputSplit, RecordReader, RecordWriter
@@ -19,7 +20,6 @@ from mapreduce.formats.files import FileInputFormat, FileOutputFormat, FileReade
 from mapreduce.formats.lines import UNBOUNDED, Lines, LineScanner, overlaps_itself
 from mapreduce.formats.source import PieceReader, Readable, Source
 from mapreduce.records import Batch, Column, arrays, printing, writables
-from minidoop import splits
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import FileWriter, LocatedFileStatus, resolve
 

@@ -71,3 +71,21 @@ class Batch:
 
 
 Emit = Callable[[Batch], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Groups:
+    """A batch of sorted records. A group may run on through any number of these."""
+
+    keys: Column
+    values: Column
+    starts: Numbers
+    """The rows at which a group begins. Any before the first belong to the previous batch's."""
+    key_rows: Numbers | None = None
+    """Where each value's key is in `keys`, if not in the same row. This spares sorting keys."""
+
+    def first_keys(self) -> Column:
+        return self.keys[self.starts if self.key_rows is None else self.key_rows[self.starts]]
+
+    def records(self) -> Batch:
+        return Batch(self.keys if self.key_rows is None else self.keys[self.key_rows], self.values)

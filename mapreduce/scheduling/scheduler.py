@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
 
+from mapreduce.history import Kind, Locality, State
 from mapreduce.scheduling.slots import Slot, SlotPool
-from minidoop.history import Kind, Locality, State
 
 MIN_STRAGGLE_S = 3.0
 

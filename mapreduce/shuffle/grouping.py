@@ -1,7 +1,6 @@
 """Sorted records, cut where the key changes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -9,27 +8,9 @@ import pyarrow.compute as pc
 
 from mapreduce.records import Batch, Column, arrays
 from mapreduce.records.arrays import Numbers
-from mapreduce.records.batch import BATCH_BYTES
+from mapreduce.records.batch import BATCH_BYTES, Groups
 from mapreduce.shuffle.ordering import sort_column
 from mapreduce.shuffle.sorting import has_many_repeats, sorted_counts, sorted_groups, sorted_rows
-
-
-@dataclass(frozen=True, slots=True)
-class Groups:
-    """A batch of sorted records. A group may run on through any number of these."""
-
-    keys: Column
-    values: Column
-    starts: Numbers
-    """The rows at which a group begins. Any before the first belong to the previous batch's."""
-    key_rows: Numbers | None = None
-    """Where each value's key is in `keys`, if not in the same row. This spares sorting keys."""
-
-    def first_keys(self) -> Column:
-        return self.keys[self.starts if self.key_rows is None else self.key_rows[self.starts]]
-
-    def records(self) -> Batch:
-        return Batch(self.keys if self.key_rows is None else self.keys[self.key_rows], self.values)
 
 
 def group_sorted(batches: Iterable[Batch]) -> Iterator[Groups]:

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from mapreduce.context import Context
 from mapreduce.records import Batch, arrays
-from mapreduce.shuffle.grouping import Groups, group_sorted, sorted_batches, with_group_starts
+from mapreduce.records.batch import Groups
+from mapreduce.shuffle.grouping import group_sorted, sorted_batches, with_group_starts
 from mapreduce.shuffle.map_output import Shuffle
 from mapreduce.shuffle.merging import merge, merge_segments, narrowed
 from mapreduce.shuffle.ordering import ByFunction

@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from mapreduce.context import Context
-from mapreduce.records.batch import Batch, Emit
-from mapreduce.shuffle.grouping import Groups
+from mapreduce.records.batch import Batch, Emit, Groups
 
 
 class MapStage(ABC):

@@ -8,8 +8,7 @@ from typing import Any
 
 from mapreduce.context import Context
 from mapreduce.errors import RecordError
-from mapreduce.records.batch import Emit
-from mapreduce.shuffle.grouping import Groups
+from mapreduce.records.batch import Emit, Groups
 from mapreduce.stages.base import ReduceStage
 from mapreduce.stages.user_code import Pairs, UserCode, WatchedInput, noting
 

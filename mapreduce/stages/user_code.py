@@ -4,7 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from mapreduce.context import Context
 from mapreduce.errors import JobError
@@ -12,6 +12,7 @@ from mapreduce.records.batch import Pair
 
 Pairs = Iterable[Pair] | None
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class _Lifecycle:
@@ -34,6 +35,22 @@ class Reducer(_Lifecycle):
     """Define `reduce(self, key, values)` or `reduce(self, key, values, context)`."""
 
     reduce: Callable[..., Any]
+
+
+class _Maps(Protocol):
+    @property
+    def map(self) -> Callable[..., Any]: ...
+
+
+class _Reduces(Protocol):
+    @property
+    def reduce(self) -> Callable[..., Any]: ...
+
+
+_Function = Callable[[Any, T], U] | Callable[[Any, T, Context], U]
+MapperLike = _Function[Any, Pairs] | _Maps | type[_Maps]
+BatchMapperLike = _Function[Any, object] | _Maps | type[_Maps]
+ReducerLike = _Function[Iterator[Any], Pairs] | _Reduces | type[_Reduces]
 
 
 def _wants_context(function: Callable[..., Any], arguments: int, role: str) -> bool:

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from mapreduce.errors import RecordError
 from mapreduce.formats.lines import MAX_LINE_BYTES, line_ends
+from mapreduce.history import Kind
 from mapreduce.records import Batch, Column, arrays, printing, writables
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.batch import BATCH_BYTES
-from mapreduce.streaming.fields import Fields, separator_setting
+from mapreduce.records.fields import Fields, separator_setting
 from minidoop.config import Configuration, SettingError
-from minidoop.history import Kind
 
 # Lines are often a few bytes each, and the arrays that describe them should fit a CPU's cache.
 _OUTPUT_BYTES = BATCH_BYTES // 4

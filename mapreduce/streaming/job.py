@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mapreduce.driver.side_files import side_files
 from mapreduce.errors import JobError
 from mapreduce.job import Job
-from mapreduce.runtime.side_files import side_files
 from mapreduce.stages.base import IdentityMapper, IdentityReducer
 from mapreduce.streaming import aggregate
 from mapreduce.streaming.framing import InputLines, OutputLines

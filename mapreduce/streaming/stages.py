@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from mapreduce.context import Context
-from mapreduce.records.batch import Batch, Emit
-from mapreduce.shuffle.grouping import Groups
+from mapreduce.records.batch import Batch, Emit, Groups
 from mapreduce.stages.base import MapStage, ReduceStage
 from mapreduce.streaming.environment import environment
 from mapreduce.streaming.framing import InputLines, OutputLines

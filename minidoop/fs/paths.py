@@ -31,3 +31,8 @@ def normalize(path: str) -> str:
 def is_within(path: str, directory: str) -> bool:
     """Whether `path` is `directory` or lies beneath it. Both are normalized."""
     return path == directory or path.startswith(directory.rstrip("/") + "/")
+
+
+def local_by_default(path: PathLike) -> str:
+    """Return the URI of a side file, for which a bare path means the local disk."""
+    return os.fspath(path) if split_uri(path).scheme else "file:" + os.path.join(os.getcwd(), path)

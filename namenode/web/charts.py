@@ -4,7 +4,7 @@ from collections import defaultdict
 from statistics import fmean, median
 from typing import NamedTuple
 
-from minidoop.history import AttemptHistory, JobHistory
+from mapreduce.history import AttemptHistory, JobHistory
 
 _MAX_BARS = 2000
 _MAX_PARTITIONS = 32

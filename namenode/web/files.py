@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from starlette.responses import Response, StreamingResponse
 
-from minidoop import splits
+from mapreduce import splits
 from minidoop.protocol.messages import Entry
 from namenode.web.layout import WINDOW_BLOCKS, Layout, cut, lay_out
 from namenode.web.rendering import Visit, in_thread

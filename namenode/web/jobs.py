@@ -9,11 +9,11 @@ from typing import NamedTuple
 import msgspec
 from starlette.responses import Response
 
-from minidoop import history
+from mapreduce import history
+from mapreduce.history import JobHistory, RecordedJob
 from minidoop.fs import FileSystem
 from minidoop.fs.local import LocalFileSystem
 from minidoop.fs.paths import split_uri
-from minidoop.history import JobHistory, RecordedJob
 from minidoop.protocol.errors import invalid
 from namenode.web import charts
 from namenode.web.rendering import Visit, in_thread

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from minidoop import splits
+from mapreduce import splits
 from minidoop.config import Configuration
 from minidoop.protocol.messages import Address, Block, Entry
 from namenode.blocks.manager import BlockManager

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
-from minidoop.history import JOB_ID
+from mapreduce.history import JOB_ID
 from minidoop.protocol.errors import encode_error
 from minidoop.server.access import Caller
 from namenode.web import cluster, files, jobs

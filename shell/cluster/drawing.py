@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from mapreduce import splits
 from mapreduce.explain import EXCERPT_BYTES, ExplainedFile, ExplainedSplit, Explanation
 from mapreduce.formats.files import uses_old_api
-from minidoop import splits
 from minidoop.config import Configuration
 from minidoop.fs import BlockLocation
 from shell.dfs.text import print_table

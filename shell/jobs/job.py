@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from mapreduce import counters
+from mapreduce.history import RecordedJob, all_jobs, find_job
 from minidoop.config import Configuration
-from minidoop.history import RecordedJob, all_jobs, find_job
 from shell.options import GENERIC_USAGE, apply_generic_options
 
 USAGE = f"""\

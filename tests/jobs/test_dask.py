@@ -148,7 +148,7 @@ def test_a_job_hears_its_tasks_while_another_uses_its_client(dask_cluster, tmp_p
 
 
 def test_dask_beyond_loopback_needs_tls():
-    from mapreduce.runtime.executors.dask import refuse_plain_network
+    from mapreduce.driver.executors.dask import refuse_plain_network
     from minidoop.config import Configuration, SettingError
 
     with pytest.raises(SettingError, match="has no TLS"):

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from mapreduce import Job, JobError
-from mapreduce.runtime.task_log import MAX_LOG_BYTES
+from mapreduce.driver.executors.task_log import MAX_LOG_BYTES
 from mapreduce.scheduling import scheduler
 from minidoop.fs.local import LocalFileSystem
 from tests.jobs.waiting import wait_for

@@ -7,9 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from mapreduce import Job, TextInputFormat
+from mapreduce import Job, TextInputFormat, splits
 from mapreduce.formats.compression import CODECS
-from minidoop import splits
 from minidoop.config import Configuration
 
 SITE_FLOW = (Path(__file__).parents[2] / "examples/data/HTTP_SITE_FLOW.log").read_bytes()

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from mapreduce import Batch, Column, Text
 from mapreduce.records import arrays
-from mapreduce.streaming import key_fields
-from mapreduce.streaming.key_fields import KeyFieldBasedComparator, KeyFieldBasedPartitioner
+from mapreduce.shuffle import key_fields
+from mapreduce.shuffle.key_fields import KeyFieldBasedComparator, KeyFieldBasedPartitioner
 from minidoop.config import Configuration, SettingError
 
 VECTORS = json.loads((Path(__file__).parents[1] / "data/vectors/partitions.json").read_text())

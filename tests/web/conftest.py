@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from mapreduce import Job
-from minidoop import history
+from mapreduce import Job, history
 
 QUIET = [
     "--disable-gpu",

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mapreduce import Batch, Column, Context
-from mapreduce.records.batch import Emit
-from mapreduce.shuffle.grouping import Groups
+from mapreduce.records.batch import Emit, Groups
 from mapreduce.stages.base import ReduceStage
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from mapreduce.context import Context
 from mapreduce.errors import JobError
@@ -13,6 +13,7 @@ from mapreduce.hadoop_classes import configured
 from mapreduce.records.batch import Batch, Emit
 from mapreduce.stages.base import MapStage
 from mapreduce.stages.mappers import BatchMapper, RecordMapper
+from mapreduce.stages.user_code import BatchMapperLike, MapperLike
 from minidoop.config import Configuration, SettingError
 from minidoop.fs.paths import PathLike
 
@@ -58,8 +59,8 @@ class MultipleInputs(InputFormat):
         paths: PathLike | Sequence[PathLike] = (),
         input_format: InputFormat | type[InputFormat] = TextInputFormat,
         *,
-        mapper: Any = None,
-        batch_mapper: Any = None,
+        mapper: MapperLike | MapStage | type[MapStage] | None = None,
+        batch_mapper: BatchMapperLike | None = None,
     ) -> Self:
         """An input with no mapper of its own goes to the job's."""
         if mapper and batch_mapper:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mapreduce import splits
 from mapreduce.context import Context
 from mapreduce.errors import JobError, RecordError
 from mapreduce.formats.base import BATCH_MAPPER, BatchReader, InputFormat, InputSplit, RecordReader
@@ -20,7 +21,6 @@ from mapreduce.formats.tables.rows import ArrowRows
 from mapreduce.records import Batch, Column
 from mapreduce.records.batch import BATCH_BYTES
 from mapreduce.records.column import transposed
-from minidoop import splits
 from minidoop.config import Configuration
 
 URL = "mapreduce.jdbc.url"

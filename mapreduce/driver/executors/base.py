@@ -4,12 +4,12 @@ import socket
 from abc import ABC, abstractmethod
 
 from mapreduce import pickling
+from mapreduce.driver.side_files import SideFile
+from mapreduce.driver.workspace import Workspace
 from mapreduce.errors import JobError
-from mapreduce.runtime.attempts import Event
-from mapreduce.runtime.side_files import SideFile
-from mapreduce.runtime.tasks import Assignment, Plan
-from mapreduce.runtime.workspace import Workspace
 from mapreduce.scheduling.slots import Slot
+from mapreduce.worker.attempts import Event
+from mapreduce.worker.tasks import Assignment, Plan
 
 LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
 
@@ -29,8 +29,8 @@ class Executor(ABC):
     name: str
 
     @abstractmethod
-    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> None:
-        """Make the job and its side files available to its tasks."""
+    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> str:
+        """Make the job and its side files available to its tasks. Return their scratch URI."""
 
     @abstractmethod
     def slots(self) -> list[Slot]:

@@ -10,23 +10,23 @@ from typing import Any
 
 from mapreduce import job_log
 from mapreduce.counters import Counters
+from mapreduce.driver.commit import OUTPUT_DIRECTORY, Committer
+from mapreduce.driver.executors.base import Executor
+from mapreduce.driver.executors.uber import UberExecutor
+from mapreduce.driver.side_files import ARCHIVES, FILES, side_files
+from mapreduce.driver.supervisor import Supervisor
+from mapreduce.driver.workspace import Workspace
 from mapreduce.errors import JobError
 from mapreduce.formats.base import InputSplit
 from mapreduce.formats.files import FileSplit
 from mapreduce.formats.listing import INPUT_PATHS, split_paths
+from mapreduce.history import history_directory
 from mapreduce.inheritance.snapshot import has_user_code
-from mapreduce.runtime.commit import OUTPUT_DIRECTORY, Committer
-from mapreduce.runtime.executors.base import Executor
-from mapreduce.runtime.executors.uber import UberExecutor
-from mapreduce.runtime.side_files import ARCHIVES, FILES, side_files
-from mapreduce.runtime.supervisor import Supervisor
-from mapreduce.runtime.tasks import SCRATCH_DIRECTORY, Plan
-from mapreduce.runtime.workspace import Workspace
+from mapreduce.worker.tasks import Directories, Plan
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import resolve
 from minidoop.fs.paths import split_uri
-from minidoop.history import history_directory
 
 _UBER = "mapreduce.job.ubertask.enable"
 _TINY_BYTES = 1 << 20
@@ -40,33 +40,35 @@ _NEEDS_WORKERS = (
 )
 
 
+def new_job_id() -> str:
+    return f"job_{time.time_ns() // 10**6}_{random.SystemRandom().randrange(1, 10_000):04}"
+
+
 def run_job(plan: Plan, client: Any = None) -> Counters:
-    conf = plan.conf
-    serial = random.SystemRandom().randrange(1, 10_000)
-    job_id = conf["mapreduce.job.id"] = f"job_{time.time_ns() // 10**6}_{serial:04}"
+    conf, job_id = plan.conf, plan.job_id
     committer = _check_output(plan)
     files = side_files(conf)
     splits = plan.input_format.splits(conf)
     job_log.info("mapreduce.JobSubmitter", f"number of splits:{len(splits)}")
-    conf["mapreduce.job.maps"] = len(splits)
+    conf["mapreduce.job.id"], conf["mapreduce.job.maps"] = job_id, len(splits)  # for users' code
     with ExitStack() as stack:
-        workspace = stack.enter_context(closing(Workspace(conf)))
-        conf[SCRATCH_DIRECTORY] = f"file:{workspace.directory}"
+        workspace = stack.enter_context(closing(Workspace(job_id, conf)))
         supervisor = Supervisor(plan, splits, time.monotonic)
         executor = stack.enter_context(closing(_executor(plan, splits, supervisor, client)))
-        executor.prepare(plan, files, workspace)
+        scratch_uri = executor.prepare(plan, files, workspace)
+        directories = Directories(scratch_uri, committer.staging_uri if committer else "")
         if committer:
             workspace.remove_at_end(committer.staging_uri)
             committer.prepare()
         application_id = "application" + job_id.removeprefix("job")
         job_log.info("mapreduce.JobSubmitter", f"Submitted application {application_id}")
-        if url := _tracking_url(conf):
+        if url := _tracking_url(job_id, conf):
             job_log.info("mapreduce.Job", f"The url to track the job: {url}")
         job_log.info("mapreduce.Job", f"Running job: {job_id}")
         uber = str(executor.name == "uber").lower()
         job_log.info("mapreduce.Job", f"Job {job_id} running in uber mode : {uber}")
         with supervisor.recording(executor.name, uses_dfs=_uses_dfs(conf)):
-            writers = supervisor.run(executor)
+            writers = supervisor.run(executor, directories)
             executor.close()
             if committer:
                 committer.commit(writers)
@@ -79,7 +81,7 @@ def _check_output(plan: Plan) -> Committer | None:
         return None
     if not plan.conf.get(OUTPUT_DIRECTORY):
         raise JobError("Output directory not set.")
-    return Committer(plan.output_format, plan.conf)
+    return Committer(plan.job_id, plan.output_format, plan.conf)
 
 
 def _uses_dfs(conf: Configuration) -> bool:
@@ -89,10 +91,10 @@ def _uses_dfs(conf: Configuration) -> bool:
     return default in schemes & {"hdfs", "minidoop"}
 
 
-def _tracking_url(conf: Configuration) -> str | None:
+def _tracking_url(job_id: str, conf: Configuration) -> str | None:
     fs = resolve(history_directory(conf), conf)[0] if _uses_dfs(conf) else None
     if isinstance(fs, DistributedFileSystem):
-        return f"{fs.namenode.url()}/jobs/{conf['mapreduce.job.id']}"
+        return f"{fs.namenode.url()}/jobs/{job_id}"
     return None
 
 
@@ -116,7 +118,7 @@ def _executor(
     if framework == "dask":
         if not find_spec("distributed"):
             raise JobError("Dask is not installed: install minidoop with its extra `dask`")
-        from mapreduce.runtime.executors.dask import DaskExecutor
+        from mapreduce.driver.executors.dask import DaskExecutor
 
         return DaskExecutor(plan.conf, client, {host for s in splits for host in s.locations})
     # Tutorials' mapred-site.xml says yarn.
@@ -131,7 +133,7 @@ def _executor(
                 return UberExecutor(supervisor.react, user_code=has_user_code(plan))
         elif is_tiny and not any(map(conf.is_set, _NEEDS_WORKERS)) and not has_user_code(plan):
             return UberExecutor(supervisor.react, user_code=False)
-    from mapreduce.runtime.executors.local import LocalExecutor, usable_cores
+    from mapreduce.driver.executors.local import LocalExecutor, usable_cores
 
     workers = conf.get_int("mapreduce.local.map.tasks.maximum", usable_cores(), minimum=1)
     # Whoever tries a job on a sample wants to see what it prints.

@@ -8,15 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from mapreduce import job_log
+from mapreduce import history, job_log
 from mapreduce.counters import Counters
+from mapreduce.driver.commit import OUTPUT_DIRECTORY
 from mapreduce.formats.listing import INPUT_PATHS
-from mapreduce.runtime.commit import OUTPUT_DIRECTORY
+from mapreduce.history import AttemptHistory, JobHistory, State
 from mapreduce.scheduling.scheduler import Attempt, Scheduler
-from minidoop import history
-from minidoop.config import Configuration
+from mapreduce.worker.tasks import Plan
 from minidoop.fs import resolve
-from minidoop.history import AttemptHistory, JobHistory, State
 
 SAVE_INTERVAL_S = 1.0
 
@@ -24,13 +23,12 @@ SAVE_INTERVAL_S = 1.0
 class Recorder:
     """History is an aid: when it cannot be written, the job says so once and goes on."""
 
-    def __init__(
-        self, conf: Configuration, scheduler: Scheduler, executor: str, *, uses_dfs: bool
-    ) -> None:
-        self._conf, self._scheduler, self._executor = conf, scheduler, executor
+    def __init__(self, plan: Plan, scheduler: Scheduler, executor: str, *, uses_dfs: bool) -> None:
+        conf = self._conf = plan.conf
+        self._job_id, self._scheduler, self._executor = plan.job_id, scheduler, executor
         local = history.local_history_directory(conf)
         self._fs, self._root = resolve(history.history_directory(conf) if uses_dfs else local, conf)
-        self._directory = f"{self._root}/{conf['mapreduce.job.id']}"
+        self._directory = f"{self._root}/{plan.job_id}"
         self._started_s = time.monotonic()
         self._epoch_s = time.time() - self._started_s
         self._due_s = self._started_s + SAVE_INTERVAL_S / 2
@@ -63,7 +61,7 @@ class Recorder:
         conf, scheduler, now_s = self._conf, self._scheduler, time.monotonic()
         record = JobHistory(
             version=history.FORMAT_VERSION,
-            id=conf["mapreduce.job.id"],
+            id=self._job_id,
             name=conf["mapreduce.job.name"],
             user=os.environ.get("HADOOP_USER_NAME") or getpass.getuser(),
             state=state,

@@ -8,15 +8,15 @@ from contextlib import contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from typing import NoReturn
 
+from mapreduce.driver.executors.base import Executor, own_host_names
+from mapreduce.driver.executors.task_log import TaskLog, copying_output
+from mapreduce.driver.side_files import SideFile
+from mapreduce.driver.workspace import Workspace
 from mapreduce.inheritance.process import restoring_generators, restoring_process
-from mapreduce.runtime.attempts import REPORT_INTERVAL_S, Event, run_attempt
-from mapreduce.runtime.executors.base import Executor, own_host_names
-from mapreduce.runtime.side_files import SideFile
-from mapreduce.runtime.task_environment import task_variables
-from mapreduce.runtime.task_log import TaskLog, copying_output
-from mapreduce.runtime.tasks import Assignment, Plan, Task
-from mapreduce.runtime.workspace import Workspace
 from mapreduce.scheduling.slots import Slot
+from mapreduce.worker.attempts import REPORT_INTERVAL_S, Event, run_attempt
+from mapreduce.worker.setup import set_up_process
+from mapreduce.worker.tasks import Assignment, Plan, Task
 
 
 class _Killed(BaseException):
@@ -44,8 +44,7 @@ def _surviving_exit() -> Iterator[None]:
 def _as_in_a_worker(plan: Plan, assignment: Assignment) -> Iterator[None]:
     """Give user code what a worker would, except for copies of its variables."""
     with restoring_process(), restoring_generators(), _surviving_exit():
-        plan.process_state.apply(assignment.kind, assignment.number)
-        os.environ.update(task_variables(plan.conf, assignment.kind))
+        set_up_process(plan, assignment)
         yield
 
 
@@ -60,8 +59,9 @@ class UberExecutor(Executor):
         self._verdict: Exception | None = None
         self._log = TaskLog()
 
-    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> None:
+    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> str:
         self._plan = plan
+        return workspace.uri
 
     def slots(self) -> list[Slot]:
         return [Slot("driver", own_host_names())]

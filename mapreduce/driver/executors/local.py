@@ -5,14 +5,14 @@ import sys
 import time
 from multiprocessing.connection import wait
 
-from mapreduce.inheritance import snapshot
-from mapreduce.runtime.attempts import Event
-from mapreduce.runtime.executors.base import Executor, own_host_names, pack
-from mapreduce.runtime.executors.worker_process import WorkerProcess, WorkerSetup
-from mapreduce.runtime.side_files import SideFile, localize
-from mapreduce.runtime.tasks import Assignment, Plan
-from mapreduce.runtime.workspace import Workspace
+from mapreduce.driver.executors.base import Executor, own_host_names, pack
+from mapreduce.driver.executors.worker_process import WorkerProcess
+from mapreduce.driver.side_files import SideFile, localize
+from mapreduce.driver.workspace import Workspace
 from mapreduce.scheduling.slots import Slot
+from mapreduce.worker.attempts import Event
+from mapreduce.worker.setup import WorkerSetup
+from mapreduce.worker.tasks import Assignment, Plan
 
 
 def usable_cores() -> int:
@@ -28,16 +28,12 @@ class LocalExecutor(Executor):
         self._slots = [Slot(f"worker-{number + 1}", own_host_names()) for number in range(workers)]
         self._workers: dict[Slot, WorkerProcess] = {}
 
-    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> None:
-        directory = os.path.join(workspace.directory, "files") if files else None
-        packed = snapshot.take(plan, plan.own_packages)
-        if directory:
-            localize(files, directory, plan.conf)
-        import_path = [os.path.abspath(entry) for entry in sys.path]
-        self._setup = WorkerSetup(
-            packed, snapshot.has_user_code(plan), sys.argv, time.time(), import_path, directory
-        )
-        self._tidy_up = workspace.reclaim_command()
+    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> str:
+        self._setup, self._tidy_up = WorkerSetup.of(plan), workspace.reclaim_command()
+        if files:
+            localize(files, directory := os.path.join(workspace.directory, "files"), plan.conf)
+            self._setup = self._setup._replace(side_files=directory, made_s=time.time())
+        return workspace.uri
 
     def slots(self) -> list[Slot]:
         return self._slots

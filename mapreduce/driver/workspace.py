@@ -27,12 +27,13 @@ def scratch_root(conf: Configuration) -> str:
 
 
 class Workspace:
-    def __init__(self, conf: Configuration) -> None:
+    def __init__(self, job_id: str, conf: Configuration) -> None:
         self._conf = conf
         os.makedirs(conf["minidoop.home"], 0o700, exist_ok=True)
         os.makedirs(root := scratch_root(conf), 0o700, exist_ok=True)
         reclaim_abandoned(conf, "file:")
-        self.directory = os.path.join(root, conf["mapreduce.job.id"])
+        self.directory = os.path.join(root, job_id)
+        self.uri = f"file:{self.directory}"
         os.mkdir(self.directory, 0o700)
         # Locked before it has its name, so that nobody can take it for abandoned.
         self._note = disk.open_locked(unnamed := os.path.join(self.directory, f"{_NOTE}.new"))

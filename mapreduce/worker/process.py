@@ -20,15 +20,14 @@ from multiprocessing.connection import Connection
 
 import numpy.random  # noqa: F401  (once, and not in every attempt)
 
-import mapreduce.api  # noqa: F401  (before a script's directory can shadow it)
+import mapreduce.formats.stock  # noqa: F401  (before a script's directory can shadow a library)
 from mapreduce.inheritance import rebuilding
 from mapreduce.inheritance.modules import own_modules, places
 from mapreduce.inheritance.process import restoring_process
-from mapreduce.runtime.attempts import Event, failure, run_attempt
-from mapreduce.runtime.executors.worker_process import WorkerSetup
-from mapreduce.runtime.forking import flush_output, in_child, threads_and_files
-from mapreduce.runtime.task_environment import task_variables
-from mapreduce.runtime.tasks import Assignment, Plan, Task
+from mapreduce.worker.attempts import Event, failure, run_attempt
+from mapreduce.worker.forking import flush_output, in_child, threads_and_files
+from mapreduce.worker.setup import WorkerSetup, set_up_process
+from mapreduce.worker.tasks import Assignment, Plan, Task
 from minidoop.allocator import keep_freed_memory
 
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
@@ -80,8 +79,7 @@ class _Worker:
         directory, before, libraries = self._enter_directory(attempt_id), set(sys.modules), []
         try:
             assignment: Assignment = pickle.loads(packed)
-            plan.process_state.apply(assignment.kind, assignment.number)
-            os.environ.update(task_variables(plan.conf, assignment.kind))
+            set_up_process(plan, assignment)
             event: Event = run_attempt(Task(plan, assignment), self._report)
             imported = [name for name in sys.modules.copy() if name not in before]
             own = own_modules(imported, plan.own_packages)

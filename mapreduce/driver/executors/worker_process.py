@@ -4,14 +4,14 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import NamedTuple
 
+from mapreduce.driver.executors.task_log import PipedLog
 from mapreduce.inheritance.process import same_hashes
-from mapreduce.runtime.attempts import Event, Failed, Progressed
-from mapreduce.runtime.task_log import PipedLog
+from mapreduce.worker.attempts import Event, Failed, Progressed
+from mapreduce.worker.setup import WorkerSetup
 
 # There is a worker for each core already.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
@@ -20,17 +20,6 @@ _LAST_WORDS_BYTES = 2048
 # process group, $0, and runs the rest of its arguments. A thread in the worker could not: it
 # would never get to run while a task's C call holds the GIL.
 _GUARD = 'read -r _; kill -s KILL -- "-$0"; exec "$@"'
-
-
-class WorkerSetup(NamedTuple):
-    plan: bytes
-    has_user_code: bool
-    argv: list[str]
-    made_s: float
-    import_path: list[str]
-    side_files: str | None
-    """The directory that holds them, if the job has any."""
-    environment: Mapping[str, str] = {}
 
 
 class WorkerProcess:
@@ -46,7 +35,7 @@ class WorkerProcess:
         """Of the latest attempt."""
         with theirs, self.log.inlets() as (stdout, stderr):
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "mapreduce.runtime.worker", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", "mapreduce.worker.process", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,

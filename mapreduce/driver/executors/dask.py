@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,17 +19,18 @@ from distributed import Client, Future
 
 import minidoop
 from mapreduce import job_log
+from mapreduce.driver.executors import dask_worker
+from mapreduce.driver.executors.base import Executor, own_host_names, pack
+from mapreduce.driver.executors.shipping import ship
+from mapreduce.driver.side_files import SideFile
+from mapreduce.driver.workspace import Workspace
 from mapreduce.errors import JobError
-from mapreduce.runtime.attempts import Event, Failed, Progressed
-from mapreduce.runtime.executors import dask_worker
-from mapreduce.runtime.executors.base import LOOPBACK_NAMES, Executor, own_host_names, pack
-from mapreduce.runtime.executors.shipping import ship
-from mapreduce.runtime.side_files import SideFile
-from mapreduce.runtime.tasks import SCRATCH_DIRECTORY, Assignment, Plan
-from mapreduce.runtime.workspace import Workspace
 from mapreduce.scheduling.slots import Slot
+from mapreduce.worker.attempts import Event, Failed, Progressed
+from mapreduce.worker.tasks import Assignment, Plan
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import resolve
+from minidoop.protocol import tls
 
 SCHEDULER = "mapreduce.dask.scheduler"
 TIMEOUT = "mapreduce.dask.timeout"
@@ -40,12 +40,7 @@ _REMINDER_INTERVAL_S = 10.0
 
 
 def _is_loopback(address: str) -> bool:
-    host = urlsplit(address).hostname or ""
-    with suppress(ValueError):
-        return (
-            address.startswith("inproc:") or host in LOOPBACK_NAMES or ip_address(host).is_loopback
-        )
-    return False
+    return address.startswith("inproc:") or tls.is_loopback(urlsplit(address).hostname or "")
 
 
 def refuse_plain_network(address: str, conf: Configuration) -> None:
@@ -102,32 +97,35 @@ class DaskExecutor(Executor):
         self._running: dict[str, tuple[str, Future[Event]]] = {}
         self._logs: dict[str, bytes] = {}  # of the attempts that have fallen silent
         self._workers: dict[Slot, str] = {}
+        self._slots: list[Slot] = []
         self._heard: dict[str, tuple[float, float]] = {}  # by the scheduler's clock, and ours
         self._census_due_s = self._reminder_due_s = 0.0
         self._client.subscribe_topic(dask_worker.PROGRESS_TOPIC, _on_progress)
 
-    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> None:
+    def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> str:
         """Choose scratch space that every worker can reach, and put the job there."""
-        conf = plan.conf
+        conf, scratch = plan.conf, workspace.uri
         same_disk = not conf.is_set(SHARED_SCRATCH) and self._shares_disk(workspace.directory)
         if not same_disk:
             fs, root = resolve(conf.get(SHARED_SCRATCH, ".staging"), conf)
             if fs.scheme == "file" and not conf.is_set(SHARED_SCRATCH):
                 raise SettingError(f"Workers on other hosts need the DFS, or {SHARED_SCRATCH}")
-            conf[SCRATCH_DIRECTORY] = scratch = fs.qualify(f"{root}/{conf['mapreduce.job.id']}")
+            scratch = fs.qualify(f"{root}/{plan.job_id}")
             workspace.remove_at_end(scratch)
             fs.mkdir(scratch, parents=True, mode=0o700)
-        self._shipment = ship(plan, files, same_disk=same_disk)
+        self._shipment = ship(plan, files, scratch, same_disk=same_disk)
+        return scratch
 
     def slots(self) -> list[Slot]:
         if (now_s := time.monotonic()) >= self._census_due_s:
             self._take_census(now_s)
+            self._slots = list(self._workers)
             self._census_due_s = now_s + (_CENSUS_INTERVAL_S if self._workers else 0.1)
         if not self._workers and now_s >= self._reminder_due_s:
             self._reminder_due_s = now_s + _REMINDER_INTERVAL_S
             message = f"Waiting for workers. Start one with: dask worker {self._address}"
             job_log.info("mapreduce.Dask", message, "WARN")
-        return list(self._workers)
+        return self._slots
 
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         attempt_id, worker = assignment.attempt_id, self._workers[slot]

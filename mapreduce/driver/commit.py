@@ -15,15 +15,9 @@ from minidoop.config import Configuration
 from minidoop.fs import resolve
 
 OUTPUT_DIRECTORY = "mapreduce.output.fileoutputformat.outputdir"
-_STAGING_DIRECTORY = "minidoop.job.staging.dir"
 _SUCCESS = "_SUCCESS"
 # Elsewhere a rename copies file by file, so the marker is written after it.
 _ATOMIC_RENAME = {"file", "hdfs", "minidoop", "webhdfs", "swebhdfs"}
-
-
-def attempt_directory(conf: Configuration, attempt_id: str) -> str | None:
-    staging = conf.get(_STAGING_DIRECTORY)
-    return staging and f"{staging}/{attempt_id}"
 
 
 class _File(NamedTuple):
@@ -37,16 +31,15 @@ class _File(NamedTuple):
 
 
 class Committer:
-    def __init__(self, output_format: OutputFormat, conf: Configuration) -> None:
-        """Refuse an output that exists, and tell tasks through `conf` where to write."""
+    def __init__(self, job_id: str, output_format: OutputFormat, conf: Configuration) -> None:
+        """Refuse an output that exists."""
         self._format, self._conf = output_format, conf
         self._fs, path = resolve(conf[OUTPUT_DIRECTORY], conf)
         self._output = self._fs.absolute(path)
         self.output_uri = conf[OUTPUT_DIRECTORY] = self._fs.qualify(self._output)
         self._refuse_existing()
-        name = f"_temporary.{conf['mapreduce.job.id']}"
-        self._staging = posixpath.join(posixpath.dirname(self._output), name)
-        self.staging_uri = conf[_STAGING_DIRECTORY] = self._fs.qualify(self._staging)
+        self._staging = posixpath.join(posixpath.dirname(self._output), f"_temporary.{job_id}")
+        self.staging_uri = self._fs.qualify(self._staging)
         self._result = f"{self._staging}/result"
         self._mark = conf.get_bool("mapreduce.fileoutputcommitter.marksuccessfuljobs", True)
 

@@ -11,25 +11,22 @@ from typing import NamedTuple
 from mapreduce.context import Context
 from mapreduce.counters import SHUFFLE_ERRORS, Counter, Counters
 from mapreduce.formats.base import InputFormat, InputSplit, OutputFormat
+from mapreduce.history import Kind
 from mapreduce.inheritance.process import ProcessState
 from mapreduce.records import Batch, objects
-from mapreduce.records.batch import Emit, RecordTypes
-from mapreduce.runtime.commit import attempt_directory
-from mapreduce.shuffle.grouping import Groups
+from mapreduce.records.batch import Emit, Groups, RecordTypes
 from mapreduce.shuffle.map_output import MapOutput, MapOutputBuffer, Shuffle
 from mapreduce.shuffle.reduce_input import reduce_input
 from mapreduce.shuffle.segments import Segment
 from mapreduce.stages.base import MapStage, ReduceStage
 from minidoop.config import Configuration
-from minidoop.history import Kind
-
-SCRATCH_DIRECTORY = "minidoop.job.scratch.dir"
 
 
 @dataclass(frozen=True)
 class Plan:
     """A job with every default filled in: all that its tasks need."""
 
+    job_id: str
     conf: Configuration
     input_format: InputFormat
     mapper: MapStage
@@ -49,15 +46,18 @@ class ReduceInput(NamedTuple):
     classes: dict[str, bytes]
 
 
+class Directories(NamedTuple):
+    scratch_uri: str
+    staging_uri: str
+    """Where each attempt makes a directory for its output; empty if the job writes no files."""
+
+
 class Assignment(NamedTuple):
     attempt_id: str
     kind: Kind
     number: int
     input: InputSplit | ReduceInput
-
-    @property
-    def task_id(self) -> str:
-        return "task" + self.attempt_id.removeprefix("attempt").rpartition("_")[0]
+    directories: Directories
 
 
 class TaskResult(NamedTuple):
@@ -83,14 +83,16 @@ _REDUCE_COUNTERS = (
 class Task:
     def __init__(self, plan: Plan, assignment: Assignment) -> None:
         self._plan, self._assignment = plan, assignment
-        conf = plan.conf.copy()
-        conf["mapreduce.task.id"] = assignment.task_id
-        conf["mapreduce.task.attempt.id"] = assignment.attempt_id
-        conf["mapreduce.task.ismap"] = assignment.kind == "map"
+        attempt_id, (scratch_uri, staging_uri) = assignment.attempt_id, assignment.directories
+        output_uri = staging_uri and f"{staging_uri}/{attempt_id}"
+        is_map, conf = assignment.kind == "map", plan.conf.copy()
+        self.context = Context(conf, attempt_id, is_map, assignment.number, scratch_uri, output_uri)
+        # Hadoop's names for the same, which users' code and streaming programs read.
+        conf["mapreduce.task.id"] = "task" + attempt_id.removeprefix("attempt").rpartition("_")[0]
+        conf["mapreduce.task.attempt.id"], conf["mapreduce.task.ismap"] = attempt_id, is_map
         conf["mapreduce.task.partition"] = assignment.number
-        if directory := attempt_directory(conf, assignment.attempt_id):
-            conf["mapreduce.task.output.dir"] = directory
-        self.context = Context(conf, conf[SCRATCH_DIRECTORY])
+        if output_uri:
+            conf["mapreduce.task.output.dir"] = output_uri
         self.progress = 0.0
 
     def run(self) -> TaskResult:

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mapreduce.counters import Counter
-from mapreduce.runtime.tasks import Task, TaskResult
 from mapreduce.shuffle.segments import LostSegmentError
+from mapreduce.worker.tasks import Task, TaskResult
 from minidoop.fs import unclosed
 
 REPORT_INTERVAL_S = 0.2

@@ -11,12 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from mapreduce.inheritance import snapshot
+from mapreduce.driver.side_files import SideFile, copy_tree, localize
 from mapreduce.inheritance.modules import OUR_PACKAGES, is_installed, own_modules, places
 from mapreduce.inheritance.process import same_hashes
-from mapreduce.runtime.executors.worker_process import WorkerSetup
-from mapreduce.runtime.side_files import SideFile, copy_tree, localize
-from mapreduce.runtime.tasks import SCRATCH_DIRECTORY, Plan
+from mapreduce.worker.setup import WorkerSetup
+from mapreduce.worker.tasks import Plan
 from minidoop.config import Configuration
 from minidoop.fs import resolve
 
@@ -25,17 +24,12 @@ _IDENTITY_VARIABLES = ("HADOOP_USER_NAME", "MINIDOOP_TOKEN")
 
 @dataclass(frozen=True, repr=False)
 class Shipment:
+    job_id: str
+    scratch_uri: str
     conf: Configuration
     files: list[SideFile]
-    has_user_code: bool
-    argv: list[str]
-    environment: dict[str, str]
-    import_path: list[str]
-    """The driver's own directories of modules, if the workers can see them."""
-
-    @property
-    def job_id(self) -> str:
-        return self.conf["mapreduce.job.id"]
+    setup: WorkerSetup
+    """Without its plan, which may be large."""
 
 
 def _source_files() -> Iterator[tuple[str, bytes]]:
@@ -87,14 +81,14 @@ def _environment() -> dict[str, str]:
     }
 
 
-def ship(plan: Plan, files: list[SideFile], *, same_disk: bool) -> Shipment:
+def ship(plan: Plan, files: list[SideFile], scratch_uri: str, *, same_disk: bool) -> Shipment:
     conf = plan.conf
-    fs, directory = resolve(conf[SCRATCH_DIRECTORY], conf)
-    modules = _zipped(() if same_disk else _source_files())
+    fs, directory = resolve(scratch_uri, conf)
     # A task that cannot find the cluster must not start another on its own host.
     conf["minidoop.autostart"] = False
+    setup, modules = WorkerSetup.of(plan), _zipped(() if same_disk else _source_files())
     # These keep their replicas whatever the job's output has: no task could be rerun without them.
-    for name, data in ("plan", snapshot.take(plan, plan.own_packages)), ("modules.zip", modules):
+    for name, data in ("plan", setup.plan), ("modules.zip", modules):
         with fs.create(f"{directory}/{name}", replication=3) as file:
             file.write(data)
     # Workers fetch these at different times, so they get copies, which nobody replaces.
@@ -103,31 +97,21 @@ def ship(plan: Plan, files: list[SideFile], *, same_disk: bool) -> Shipment:
         uri = fs.qualify(f"{directory}/files/{number}/{os.path.basename(side_file.uri)}")
         copy_tree(side_file.uri, uri, conf, replication=3)
         shipped.append(side_file._replace(uri=uri))
-    import_path = [os.path.abspath(entry) for entry in sys.path if same_disk]
-    import_path = [entry for entry in import_path if not is_installed(f"{entry}/")]
-    return Shipment(
-        conf, shipped, snapshot.has_user_code(plan), sys.argv, _environment(), import_path
-    )
+    visible = [entry for entry in setup.import_path if same_disk and not is_installed(f"{entry}/")]
+    setup = setup._replace(plan=b"", import_path=visible, environment=_environment())
+    return Shipment(plan.job_id, scratch_uri, conf, shipped, setup)
 
 
 def receive(shipment: Shipment, directory: str) -> WorkerSetup:
     """Fetch the job into a local `directory`."""
     conf = shipment.conf.copy()
-    if token := shipment.environment.get("MINIDOOP_TOKEN"):
+    if token := shipment.setup.environment.get("MINIDOOP_TOKEN"):
         conf["minidoop.token"] = token
-    fs, scratch = resolve(conf[SCRATCH_DIRECTORY], conf)
+    fs, scratch = resolve(shipment.scratch_uri, conf)
     modules = os.path.join(directory, "modules")
     with fs.open(f"{scratch}/modules.zip", "rb") as file, zipfile.ZipFile(file) as archive:
         archive.extractall(modules)
     localize(shipment.files, side_files := os.path.join(directory, "files"), conf)
-    plan = fs.read_bytes(f"{scratch}/plan")
-    import_path = [*shipment.import_path, modules]
-    return WorkerSetup(
-        plan,
-        shipment.has_user_code,
-        shipment.argv,
-        time.time(),
-        import_path,
-        side_files,
-        shipment.environment,
-    )
+    plan, path = fs.read_bytes(f"{scratch}/plan"), [*shipment.setup.import_path, modules]
+    setup = shipment.setup._replace(plan=plan, made_s=time.time())
+    return setup._replace(import_path=path, side_files=side_files)

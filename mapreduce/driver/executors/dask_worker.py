@@ -10,9 +10,10 @@ from typing import Any
 
 from distributed import get_worker
 
-from mapreduce.runtime.attempts import REPORT_INTERVAL_S, Event, Failed, Progressed
-from mapreduce.runtime.executors.shipping import Shipment, receive
-from mapreduce.runtime.executors.worker_process import WorkerProcess, WorkerSetup
+from mapreduce.driver.executors.shipping import Shipment, receive
+from mapreduce.driver.executors.worker_process import WorkerProcess
+from mapreduce.worker.attempts import REPORT_INTERVAL_S, Event, Failed, Progressed
+from mapreduce.worker.setup import WorkerSetup
 
 PROGRESS_TOPIC = "minidoop-progress"
 _LINGER_S = 3.0

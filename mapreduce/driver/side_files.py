@@ -65,7 +65,7 @@ def localize(files: list[SideFile], directory: str, conf: Configuration) -> None
     for file in files:
         target = os.path.join(directory, file.link)
         if file.is_archive:
-            from mapreduce.runtime.archives import unpack
+            from mapreduce.driver.archives import unpack
 
             fs, path = resolve(file.uri, conf)
             with fs.open(path, "rb") as archive:

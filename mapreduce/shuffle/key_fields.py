@@ -9,9 +9,9 @@ import pyarrow as pa
 from mapreduce import job_log
 from mapreduce.records import Batch, Column, arrays, printing, writables
 from mapreduce.records.arrays import Numbers
+from mapreduce.records.fields import Fields, next_mark, separator_setting
 from mapreduce.shuffle import ordering
 from mapreduce.shuffle.partitioners import Partitioner, hash_bytes, partitions_of
-from mapreduce.streaming.fields import Fields, next_mark, separator_setting
 from minidoop.config import Configuration, SettingError
 
 SEPARATOR = "mapreduce.map.output.key.field.separator"

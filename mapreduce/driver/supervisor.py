@@ -7,15 +7,15 @@ import numpy as np
 
 from mapreduce import job_log
 from mapreduce.counters import Counter, Counters
+from mapreduce.driver.executors.base import Executor, pack
+from mapreduce.driver.recorder import Recorder
 from mapreduce.errors import JobError, JobFailedError, JobKilledError
 from mapreduce.formats.base import InputSplit
-from mapreduce.runtime.attempts import Event, Failed, Progressed, Succeeded
-from mapreduce.runtime.executors.base import Executor, pack
-from mapreduce.runtime.recorder import Recorder
-from mapreduce.runtime.tasks import Assignment, Plan, ReduceInput, TaskResult
+from mapreduce.history import Kind, State
 from mapreduce.scheduling.scheduler import Attempt, Policy, Scheduler, TaskState
 from mapreduce.shuffle.ordering import Shape, merge_shapes
-from minidoop.history import Kind, State
+from mapreduce.worker.attempts import Event, Failed, Progressed, Succeeded
+from mapreduce.worker.tasks import Assignment, Directories, Plan, ReduceInput, TaskResult
 
 _POLL_S = 0.2
 _KINDS: tuple[Kind, ...] = ("map", "reduce")
@@ -31,12 +31,12 @@ class Supervisor:
         self, plan: Plan, splits: Sequence[InputSplit], clock: Callable[[], float]
     ) -> None:
         self._clock = clock
-        conf = self._conf = plan.conf
+        self._plan, conf = plan, plan.conf
         # As in Hadoop, the longest split is map 0. Reducers read the maps in the input's order.
         longest_first = sorted(range(len(splits)), key=lambda place: -splits[place].length)
         self._maps_in_input_order = np.argsort(longest_first).tolist()
         splits = [splits[place] for place in longest_first]
-        self._job_id, self._splits = conf["mapreduce.job.id"], splits
+        self._job_id, self._splits = plan.job_id, splits
         self._timeout_s = conf.get_seconds("mapreduce.task.timeout", unit="ms")
         maps = [
             TaskState("map", index, split.length, split.locations, split.racks)
@@ -60,7 +60,7 @@ class Supervisor:
     @contextmanager
     def recording(self, executor: str, *, uses_dfs: bool) -> Iterator[None]:
         """Log and record how the job ends."""
-        self._recorder = Recorder(self._conf, self._scheduler, executor, uses_dfs=uses_dfs)
+        self._recorder = Recorder(self._plan, self._scheduler, executor, uses_dfs=uses_dfs)
         try:
             yield
         except BaseException as error:
@@ -78,9 +78,9 @@ class Supervisor:
         job_log.info("mapreduce.Job", f"Job {self._job_id} completed successfully")
         job_log.info("mapreduce.Job", self.counters().report())
 
-    def run(self, executor: Executor) -> list[str]:
+    def run(self, executor: Executor, directories: Directories) -> list[str]:
         """Run every task. Return the winning attempts."""
-        self._executor, scheduler = executor, self._scheduler
+        self._executor, self._directories, scheduler = executor, directories, self._scheduler
         self._show_progress()
         while not scheduler.finished:
             for attempt in scheduler.assign(executor.slots(), self._clock()):
@@ -124,7 +124,8 @@ class Supervisor:
             task.size = int(self._partition_bytes[task.index])
             given = self._reduce_input(task.index)
         self._count_for(task, "TOTAL_LAUNCHED")
-        self._executor.launch(attempt.slot, Assignment(attempt.id, task.kind, task.index, given))
+        assignment = Assignment(attempt.id, task.kind, task.index, given, self._directories)
+        self._executor.launch(attempt.slot, assignment)
 
     def _reduce_input(self, partition: int) -> ReduceInput:
         maps = list(self._scheduler.tasks("map"))

@@ -1,0 +1,59 @@
+"""The formats that come with minidoop. `mapreduce` exports them, and properties can name them."""
+
+from mapreduce.formats.combine import (
+    CombineFileInputFormat,
+    CombineSequenceFileInputFormat,
+    CombineTextInputFormat,
+)
+from mapreduce.formats.fixed_length import FixedLengthInputFormat
+from mapreduce.formats.lazy import LazyOutputFormat, NullOutputFormat
+from mapreduce.formats.multiple.by_record import (
+    MultipleOutputFormat,
+    MultipleSequenceFileOutputFormat,
+    MultipleTextOutputFormat,
+)
+from mapreduce.formats.multiple.inputs import DelegatingInputFormat, MultipleInputs
+from mapreduce.formats.multiple.named import MultipleOutputs
+from mapreduce.formats.sequence.formats import (
+    SequenceFileAsTextInputFormat,
+    SequenceFileInputFormat,
+    SequenceFileOutputFormat,
+)
+from mapreduce.formats.tables.database import DBInputFormat
+from mapreduce.formats.tables.json_lines import JsonLinesInputFormat
+from mapreduce.formats.tables.json_output import JsonLinesOutputFormat
+from mapreduce.formats.tables.parquet import ParquetInputFormat
+from mapreduce.formats.tables.parquet_output import ParquetOutputFormat
+from mapreduce.formats.text import (
+    KeyValueTextInputFormat,
+    NLineInputFormat,
+    TextInputFormat,
+    TextOutputFormat,
+)
+
+__all__ = [
+    "CombineFileInputFormat",
+    "CombineSequenceFileInputFormat",
+    "CombineTextInputFormat",
+    "DBInputFormat",
+    "DelegatingInputFormat",
+    "FixedLengthInputFormat",
+    "JsonLinesInputFormat",
+    "JsonLinesOutputFormat",
+    "KeyValueTextInputFormat",
+    "LazyOutputFormat",
+    "MultipleInputs",
+    "MultipleOutputFormat",
+    "MultipleOutputs",
+    "MultipleSequenceFileOutputFormat",
+    "MultipleTextOutputFormat",
+    "NLineInputFormat",
+    "NullOutputFormat",
+    "ParquetInputFormat",
+    "ParquetOutputFormat",
+    "SequenceFileAsTextInputFormat",
+    "SequenceFileInputFormat",
+    "SequenceFileOutputFormat",
+    "TextInputFormat",
+    "TextOutputFormat",
+]
