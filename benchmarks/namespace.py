@@ -20,8 +20,8 @@ import minidoop
 from datanode.link import REPORT_PAGE
 from minidoop.client.namenode import NamenodeClient
 from minidoop.cluster.control import Cluster, wait_until
-from minidoop.cluster.home import own_user
 from minidoop.config import Configuration
+from minidoop.config.home import own_user
 from minidoop.protocol.membership import Heartbeat, Orders, Usage
 from minidoop.protocol.messages import Address, Lease, Placement
 from namenode.namespace import store

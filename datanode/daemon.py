@@ -5,9 +5,9 @@ import os
 
 from datanode.identity import Identity
 from datanode.server import Datanode
-from minidoop.cluster.home import Home
-from minidoop.cluster.presence import DirectoryLock, presence
 from minidoop.config import Configuration
+from minidoop.config.home import Home
+from minidoop.host.directory_lock import DirectoryLock, lock_holder
 from minidoop.protocol.messages import Address
 from minidoop.server import daemon
 
@@ -22,7 +22,7 @@ def run_command(args: list[str]) -> None:
 
 def _first_free_directory(home: Home) -> str:
     directories = (home.directory_of(f"dn{number}") for number in itertools.count(1))
-    return next(directory for directory in directories if not presence(directory).pid)
+    return next(directory for directory in directories if not lock_holder(directory).pid)
 
 
 def _serve(conf: Configuration) -> None:

@@ -3,7 +3,7 @@
 import errno
 import os
 
-from minidoop import disk
+from minidoop.host import disk
 
 FORMAT_VERSION = 1
 

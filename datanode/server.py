@@ -12,19 +12,18 @@ from datanode.space import Space
 from datanode.store import ReplicaStore
 from datanode.transfer import Transfer
 from datanode.webhdfs import WebHdfs
-from minidoop import allocator
-from minidoop.client import file_system
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.client.namenode import NamenodeClient
-from minidoop.cluster.home import own_user
 from minidoop.config import Configuration
+from minidoop.config.home import own_user
+from minidoop.host import allocator
 from minidoop.protocol.messages import Address
 from minidoop.protocol.pipeline import PIPELINE_PATH
 from minidoop.protocol.transport import Transport
 from minidoop.server.access import Access
 from minidoop.server.grants import Grants
 from minidoop.server.web import Site
-from minidoop.webhdfs.call import PREFIX as WEBHDFS_PREFIX
+from minidoop.server.webhdfs import PREFIX as WEBHDFS_PREFIX
 
 
 async def _recycle_buffers() -> None:
@@ -65,7 +64,7 @@ class Datanode:
 
     def file_system(self, user: str) -> DistributedFileSystem:
         """Return a client that acts as `user`. Its calls block, so use it in a thread."""
-        return file_system("hdfs", "", self.conf, user=user)
+        return DistributedFileSystem(NamenodeClient(self.conf, user=user))
 
     async def run_duties(self) -> None:
         """Never returns; raises if this node cannot belong to the namenode's cluster."""

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from ctypes import CDLL, addressof, c_char, c_int64
 
-from minidoop import disk
+from minidoop.host import disk
 
 _LARGE_WRITE = 1 << 20
 _DIRECT = getattr(os, "O_DIRECT", 0)

@@ -16,10 +16,10 @@ from starlette.types import Receive, Scope, Send
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.client.writer import Writer
 from minidoop.protocol.replica_files import MAX_TRANSFER
+from minidoop.protocol.webhdfs_errors import in_hadoops_words
 from minidoop.server.grants import Grants
 from minidoop.server.web import json_response
-from minidoop.webhdfs.call import Call
-from minidoop.webhdfs.errors import in_hadoops_words
+from minidoop.server.webhdfs import Call
 
 T = TypeVar("T")
 

@@ -30,12 +30,12 @@ from mapreduce.shuffle.partitioners import (
     Partitioner,
 )
 from mapreduce.stages.base import IdentityMapper, IdentityReducer, MapStage, ReduceStage
-from mapreduce.stages.mappers import BatchMapper, MapRunner, RecordMapper
+from mapreduce.stages.mappers import BatchMapper, MapRunner, as_map_stage
 from mapreduce.stages.reducers import GroupReducer
 from mapreduce.stages.user_code import BatchMapperLike, MapperLike, ReducerLike
 from mapreduce.worker.tasks import Plan
 from minidoop.config import Configuration, SettingError
-from minidoop.fs.paths import PathLike, local_by_default
+from minidoop.host.paths import PathLike, local_by_default
 
 MAX_REDUCERS = 100_000
 
@@ -135,12 +135,7 @@ class Job:
             if self.mapper or self.map_runner:
                 raise JobError("A batch_mapper replaces mapper and map_runner; give only one kind")
             return BatchMapper(self.batch_mapper)
-        mapper = _instance(self.mapper, MapStage)
-        if isinstance(mapper, MapStage):
-            return mapper
-        if mapper or self.map_runner:
-            return RecordMapper(mapper or (lambda key, value: [(key, value)]), self.map_runner)
-        return IdentityMapper()
+        return as_map_stage(self.mapper, self.map_runner) or IdentityMapper()
 
     def _shuffle(self, conf: Configuration) -> Shuffle:
         reducers = conf.get_int("mapreduce.job.reduces", minimum=0)

@@ -7,9 +7,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from minidoop.cluster.home import Home, own_user
-from minidoop.cluster.presence import DirectoryLock
 from minidoop.config import Configuration
+from minidoop.config.home import Home, own_user
+from minidoop.host.directory_lock import DirectoryLock
 from minidoop.server import daemon
 from namenode.inspection import BACKUP_PREFIX
 from namenode.namespace import store

@@ -6,13 +6,14 @@ import time
 
 from prometheus_client import Counter, Gauge
 
-from minidoop.client import file_system
+from minidoop.client.filesystem import DistributedFileSystem
+from minidoop.client.namenode import NamenodeClient
 from minidoop.config import Configuration
 from minidoop.fs import FileSystem
 from minidoop.protocol.messages import RPC_PREFIX
 from minidoop.server.access import Access
 from minidoop.server.web import Site
-from minidoop.webhdfs.call import PREFIX as WEBHDFS_PREFIX
+from minidoop.server.webhdfs import PREFIX as WEBHDFS_PREFIX
 from namenode import inspection
 from namenode.namespace import store
 from namenode.rpc import Rpc
@@ -23,8 +24,8 @@ from namenode.services.tokens import Tokens
 from namenode.services.writes import Writes
 from namenode.state import State
 from namenode.trash import TrashEmptier
-from namenode.web import mount_pages
 from namenode.webhdfs import WebHdfs
+from webui import mount_pages
 
 _TICK_S = 0.1
 _TICK_BLOCKS = 2000
@@ -61,7 +62,7 @@ class Namenode:
 
     def file_system(self, user: str, token_digest: str = "") -> FileSystem:
         """Return a client that acts as `user`. Its calls come back here, so use it in a thread."""
-        fs = file_system("hdfs", "", self.conf, user=user)
+        fs = DistributedFileSystem(NamenodeClient(self.conf, user=user))
         fs.namenode.token_digest = token_digest
         return fs
 

@@ -5,8 +5,8 @@ import json
 import time
 from random import Random
 
-from minidoop.cluster.home import Home
 from minidoop.config import Configuration
+from minidoop.config.home import Home
 from minidoop.protocol.messages import Address, Block, LocatedBlock
 from minidoop.server.grants import Grants
 from namenode.blocks.manager import BlockManager

@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from minidoop.cluster.home import own_user
 from minidoop.config import Configuration
+from minidoop.config.home import own_user
 from minidoop.fs import FileSystem
 from minidoop.fs.trash import Trash
 from minidoop.server.access import Caller

@@ -3,7 +3,7 @@
 from minidoop.config import SettingError, command_line_settings
 from minidoop.config.defaults import NEW_NAMES
 from minidoop.config.sources import read_conf_files
-from minidoop.fs.paths import local_by_default
+from minidoop.host.paths import local_by_default
 
 GENERIC_USAGE = """\
 Generic options, which come first:

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import minidoop
 from mapreduce import Job, JobError
-from minidoop.cluster.home import Home
 from minidoop.config import Configuration, SettingError
+from minidoop.config.home import Home
 from minidoop.config.sources import read_conf_files
 from shell.main import run
 from shell.options import apply_generic_options

@@ -1,6 +1,5 @@
 """Keeps a job's history file current."""
 
-import getpass
 import json
 import os
 import time
@@ -15,6 +14,7 @@ from mapreduce.formats.listing import INPUT_PATHS
 from mapreduce.history import AttemptHistory, JobHistory, State
 from mapreduce.scheduling.scheduler import Attempt, Scheduler
 from mapreduce.worker.tasks import Plan
+from minidoop.config.home import chosen_user, own_user
 from minidoop.fs import resolve
 
 SAVE_INTERVAL_S = 1.0
@@ -63,7 +63,7 @@ class Recorder:
             version=history.FORMAT_VERSION,
             id=self._job_id,
             name=conf["mapreduce.job.name"],
-            user=os.environ.get("HADOOP_USER_NAME") or getpass.getuser(),
+            user=chosen_user() or own_user(),
             state=state,
             started_ms=self._ms(self._started_s),
             updated_ms=self._ms(now_s),

@@ -26,7 +26,7 @@ from mapreduce.worker.tasks import Directories, Plan
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import resolve
-from minidoop.fs.paths import split_uri
+from minidoop.host.paths import split_uri
 
 _UBER = "mapreduce.job.ubertask.enable"
 _TINY_BYTES = 1 << 20

@@ -12,9 +12,9 @@ import sys
 from contextlib import suppress
 from typing import IO
 
-from minidoop import disk
 from minidoop.config import Configuration
 from minidoop.fs import resolve
+from minidoop.host import disk
 
 _NOTE = "leftovers.jsonl"
 _FORMAT_VERSION = 1

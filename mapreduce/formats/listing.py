@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from mapreduce.errors import JobError
 from minidoop.config import Configuration
 from minidoop.fs import FileStatus, FileSystem, globs, resolve
-from minidoop.fs.paths import PathLike
+from minidoop.host.paths import PathLike
 
 INPUT_PATHS = "mapreduce.input.fileinputformat.inputdir"
 RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"

@@ -6,17 +6,23 @@ import sys
 import sysconfig
 from collections.abc import Collection, Iterable, Mapping
 from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from mapreduce.inheritance.bytecode import references, with_inner_code, with_parents
 
-OUR_PACKAGES = {"datanode", "mapreduce", "minidoop", "namenode", "shell"}
+_OUR_PACKAGES = ("datanode", "mapreduce", "minidoop", "namenode", "shell", "simulator", "webui")
+_OUR_DIRECTORIES = tuple(f"{Path(__file__).parents[2]}/{package}/" for package in _OUR_PACKAGES)
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 
 
 def is_installed(path: str) -> bool:
     return path.startswith(_INSTALLED) or "/site-packages/" in path
+
+
+def is_ours(path: str) -> bool:
+    return path.startswith(_OUR_DIRECTORIES)
 
 
 def package_of(module: str) -> str:
@@ -38,11 +44,11 @@ def own_modules(names: Iterable[str], packages: Collection[str] = ()) -> dict[st
     """
     loaded = sys.modules.copy()
     found = {name: places(loaded[name]) for name in names if name in loaded}
-    libraries = set(OUR_PACKAGES)
+    libraries = set()
     for name, paths in found.items():
         package = package_of(name)
         for path in paths:
-            is_library = is_installed(path) and package not in packages
+            is_library = is_ours(path) or (is_installed(path) and package not in packages)
             if is_library or path.endswith(tuple(EXTENSION_SUFFIXES)):
                 libraries.add(package)
     return {

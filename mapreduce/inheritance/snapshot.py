@@ -13,11 +13,18 @@ from typing import Any
 
 from mapreduce import pickling
 from mapreduce.errors import JobError
-from mapreduce.inheritance.modules import OUR_PACKAGES, package_of
+from mapreduce.inheritance.modules import package_of
 from mapreduce.inheritance.pickler import Program, ProgramPickler
 from mapreduce.inheritance.rebuilding import Owner, fingerprint, parts_of, variables_of
 
-_NEUTRAL_PACKAGES = {*OUR_PACKAGES, *sys.stdlib_module_names, "cloudpickle", "numpy", "pyarrow"}
+_NEUTRAL_PACKAGES = {
+    *sys.stdlib_module_names,
+    "mapreduce",
+    "minidoop",
+    "cloudpickle",
+    "numpy",
+    "pyarrow",
+}
 
 
 def take(job: object, packages: Collection[str] = ()) -> bytes:

@@ -104,3 +104,13 @@ class BatchMapper(MapStage):
                     results = mapper(batch.keys.to_arrow(), batch.values.to_arrow())
                     if results is not None:
                         take(results)
+
+
+def as_map_stage(mapper: Any, runner: MapRunner | None = None) -> MapStage | None:
+    if isinstance(mapper, type) and issubclass(mapper, MapStage):
+        return mapper()
+    if isinstance(mapper, MapStage):
+        return mapper
+    if mapper or runner:
+        return RecordMapper(mapper or (lambda key, value: [(key, value)]), runner)
+    return None

@@ -8,13 +8,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mapreduce.counters import Counter
+from mapreduce.inheritance.modules import is_ours
 from mapreduce.shuffle.segments import LostSegmentError
 from mapreduce.worker.tasks import Task, TaskResult
 from minidoop.fs import unclosed
 
 REPORT_INTERVAL_S = 0.2
-_ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-_OUR_CODE = (os.path.join(_ROOT, "mapreduce", ""), os.path.join(_ROOT, "minidoop", ""))
 
 
 class Progressed(NamedTuple):
@@ -46,7 +45,7 @@ Event = Progressed | Succeeded | Failed
 def failure(attempt_id: str, error: BaseException) -> Failed:
     """Describe `error` by the user's frames alone. Without any, its message says it all."""
     report = traceback.TracebackException.from_exception(error)
-    users = [frame for frame in report.stack if not frame.filename.startswith(_OUR_CODE)]
+    users = [frame for frame in report.stack if not is_ours(frame.filename)]
     users = [frame for frame in users if os.path.basename(frame.filename) != "contextlib.py"]
     if users or isinstance(error, (OSError, ValueError)):
         report.stack[:] = users

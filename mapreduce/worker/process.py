@@ -28,7 +28,7 @@ from mapreduce.worker.attempts import Event, failure, run_attempt
 from mapreduce.worker.forking import flush_output, in_child, threads_and_files
 from mapreduce.worker.setup import WorkerSetup, set_up_process
 from mapreduce.worker.tasks import Assignment, Plan, Task
-from minidoop.allocator import keep_freed_memory
+from minidoop.host.allocator import keep_freed_memory
 
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 

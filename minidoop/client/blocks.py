@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from minidoop.client.namenode import NamenodeClient
-from minidoop.cluster.presence import presence
+from minidoop.host.directory_lock import lock_holder
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.messages import Address, Block, LocatedBlock
 from minidoop.protocol.replica_files import MAX_TRANSFER, CorruptReplicaError, ReplicaFiles, verify
@@ -104,7 +104,7 @@ class BlockSource:
         if self._short_circuit and self._opened != (block.id, node.id):
             self.close()
             self._opened = block.id, node.id
-            holder = presence(node.directory)
+            holder = lock_holder(node.directory)
             if holder.listening and holder.url == node.url:
                 with suppress(OSError):
                     self._files = ReplicaFiles(node.directory, block.id, block.stamp)

@@ -2,38 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from minidoop.client import leases
 from minidoop.client.namenode import NamenodeClient
 from minidoop.client.reader import Reader
 from minidoop.client.upload import Draft, Part, Uploader
 from minidoop.fs.base import FileSystem
-from minidoop.fs.paths import PathLike
+from minidoop.host.paths import PathLike
 from minidoop.protocol.errors import about
 from minidoop.protocol.messages import Lease, LocatedFile
 from minidoop.protocol.pipeline import MAX_PIECES
 from minidoop.protocol.replica_files import MAX_TRANSFER
 
-if TYPE_CHECKING:
-    from minidoop.client.filesystem import DistributedFileSystem
-
 _FILES_PER_REQUEST = 256
 
 
-def read_many(fs: "DistributedFileSystem", paths: Sequence[PathLike]) -> list[bytes | OSError]:
+def read_many(
+    fs: FileSystem, namenode: NamenodeClient, paths: Sequence[PathLike]
+) -> list[bytes | OSError]:
     contents: list[bytes | OSError] = []
     for batch in _batches(fs, paths):
         valid = [[path] for path in batch if isinstance(path, str)]
-        located = iter(fs.namenode.call_each("files.open", valid))
+        located = iter(namenode.call_each("files.open", valid))
         for path in batch:
             found = next(located) if isinstance(path, str) else path
-            contents.append(found if isinstance(found, OSError) else _read(fs.namenode, found))
+            contents.append(found if isinstance(found, OSError) else _read(namenode, found))
     return contents
 
 
 def write_many(
-    fs: "DistributedFileSystem",
+    fs: FileSystem,
+    namenode: NamenodeClient,
     files: Sequence[tuple[PathLike, bytes]],
     options: tuple[object, ...],
 ) -> list[OSError | None]:
@@ -41,7 +41,7 @@ def write_many(
     for batch in _batches(fs, [path for path, _ in files]):
         numbered = enumerate(batch, len(errors))
         valid = [(path, files[index][1]) for index, path in numbered if isinstance(path, str)]
-        outcomes = iter(_write_batch(fs.namenode, valid, options))
+        outcomes = iter(_write_batch(namenode, valid, options))
         for path in batch:
             if isinstance(path, OSError):
                 errors.append(path)

@@ -8,18 +8,17 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from minidoop.client.namenode import NamenodeClient
-from minidoop.config import Configuration
 from minidoop.fs.base import FileSystem, changed_error
-from minidoop.fs.paths import PathLike
-from minidoop.fs.status import (
+from minidoop.host.paths import PathLike
+from minidoop.protocol.errors import invalid
+from minidoop.protocol.messages import ClusterReport, Entry, Lease, LocatedFile
+from minidoop.protocol.status import (
     BlockLocation,
     ContentSummary,
     DiskUsage,
     FileStatus,
     LocatedFileStatus,
 )
-from minidoop.protocol.errors import invalid
-from minidoop.protocol.messages import ClusterReport, Entry, Lease, LocatedFile
 
 if TYPE_CHECKING:
     from minidoop.client.writer import Writer
@@ -33,9 +32,9 @@ def _version(file: LocatedFile) -> str:
 class DistributedFileSystem(FileSystem):
     scheme = "hdfs"
 
-    def __init__(self, namenode: NamenodeClient, conf: Configuration) -> None:
+    def __init__(self, namenode: NamenodeClient) -> None:
         self.namenode = namenode
-        self.conf = conf
+        self.conf = namenode.conf
         self.uri = f"hdfs://{namenode.authority}"
         self._call = namenode.call
 
@@ -102,7 +101,7 @@ class DistributedFileSystem(FileSystem):
     def read_many(self, paths: Sequence[PathLike]) -> list[bytes | OSError]:
         from minidoop.client.bulk import read_many
 
-        return read_many(self, paths)
+        return read_many(self, self.namenode, paths)
 
     def create(
         self,
@@ -126,7 +125,8 @@ class DistributedFileSystem(FileSystem):
     ) -> list[OSError | None]:
         from minidoop.client.bulk import write_many
 
-        return write_many(self, files, self._create_options(overwrite, parents, None, None, None))
+        options = self._create_options(overwrite, parents, None, None, None)
+        return write_many(self, self.namenode, files, options)
 
     def append(self, path: PathLike) -> "Writer":
         return self._writer("writes.append", path)

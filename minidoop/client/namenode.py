@@ -4,20 +4,19 @@ import errno
 import json
 import os
 import string
-import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from http.client import HTTPResponse
 from typing import Any
 from urllib.parse import quote
 
-from minidoop.cluster.home import Home, own_user
-from minidoop.cluster.presence import presence
 from minidoop.config import Configuration
+from minidoop.config.home import Home, chosen_user, own_user
 from minidoop.fs.schemes import default_uri
-from minidoop.processes import own_process
+from minidoop.host.directory_lock import lock_holder
+from minidoop.host.processes import own_process
 from minidoop.protocol import tls
 from minidoop.protocol.errors import decode_error
 from minidoop.protocol.messages import RPC_PREFIX
@@ -31,7 +30,6 @@ from minidoop.protocol.transport import (
 
 LOCAL_AUTHORITY = "localhost:9000"
 _TUTORIAL_PORTS = ("", "9000", "8020")
-_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "0.0.0.0")
 _DEFAULT_PORT = 9870
 
 
@@ -39,12 +37,18 @@ class NamenodeClient:
     """Cheap to make: connections belong to the process."""
 
     def __init__(
-        self, conf: Configuration, authority: str = "", *, user: str | None = None
+        self,
+        conf: Configuration,
+        authority: str = "",
+        *,
+        user: str | None = None,
+        start: Callable[["NamenodeClient"], None] | None = None,
     ) -> None:
-        self.conf = conf
+        """`start` is called before the first call to the local cluster."""
+        self.conf, self._start = conf, start
         self._home = Home(conf)
         self._token = conf.get("minidoop.token") or os.environ.get("MINIDOOP_TOKEN")
-        self._user = user or os.environ.get("HADOOP_USER_NAME")
+        self._user = user or chosen_user()
         self._retry_window_s = conf.get_seconds("minidoop.client.retry-window")
         self._transport = Transport(conf, silence_s=max(self._retry_window_s, 5))
         self._has_answered = False
@@ -71,7 +75,7 @@ class NamenodeClient:
         if not self._is_local:
             return server_url(self.conf, with_port(self.authority, _DEFAULT_PORT))
         # Asked each time: once the namenode has gone, anyone may take its port, and the secret.
-        found = presence(self._home.namenode_dir)
+        found = lock_holder(self._home.namenode_dir)
         if not (found.listening and found.url):
             message = f"The namenode of the cluster in {self._home.path} is not running"
             if self._home.stopped_for_s():
@@ -101,8 +105,8 @@ class NamenodeClient:
         request_id = f"{time.time_ns() // 10**6:x}{os.urandom(8).hex()}"
         deadline_s = time.monotonic() + self._retry_window_s
         pause_s = 0.01
-        if self._is_local and not self._has_answered:
-            self._start_if_missing()
+        if self._start and self._is_local and not self._has_answered:
+            self._start(self)
         while True:
             try:
                 return self.call_once(method, *arguments, request_id=request_id)
@@ -145,12 +149,13 @@ class NamenodeClient:
         if authority == self.conf.get("minidoop.alias"):
             return True
         host, _, port = authority.partition(":")
-        if host in _LOOPBACK_NAMES and port in _TUTORIAL_PORTS:
+        is_here = host == "0.0.0.0" or tls.is_loopback(host)
+        if is_here and port in _TUTORIAL_PORTS:
             return True
-        own = authority_of(presence(self._home.namenode_dir).url or "")
+        own = authority_of(lock_holder(self._home.namenode_dir).url or "")
         own_addresses = (own, self.conf["dfs.namenode.http-address"])
         return authority == own or (
-            host in _LOOPBACK_NAMES
+            is_here
             and any(f"{name}:{port}" in own_addresses for name in ("127.0.0.1", "localhost"))
         )
 
@@ -158,23 +163,3 @@ class NamenodeClient:
         """After `minidoop stop`, all calls share one wait for a restart, so that a job ends."""
         was_removed = self._has_answered and not os.path.isdir(self._home.path)
         return self._is_local and (was_removed or self._home.stopped_for_s() > self._retry_window_s)
-
-    def _start_if_missing(self) -> None:
-        if not self.conf.get_bool("minidoop.autostart"):
-            return
-        if not presence(self._home.namenode_dir).pid:
-            from minidoop.cluster.control import Cluster
-
-            # Not `self.conf`: a -D given to one command must not shape a lasting cluster.
-            cluster = Cluster(Configuration.lasting(self._home.path))
-            try:
-                started = cluster.start()
-            except OSError as error:
-                # Callers would take, say, a missing directory here for a missing file of theirs.
-                cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-                raise OSError(errno.EIO, f"No local cluster: {cause or error}") from None
-            if started:
-                message = f"Started a local cluster at {self.url()}; `minidoop stop` stops it."
-                print(message, file=sys.stderr)
-        # The job or connection that has these settings must not undo a later `minidoop stop`.
-        self.conf["minidoop.autostart"] = False

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
-from minidoop import disk
 from minidoop.client.namenode import LOCAL_AUTHORITY, NamenodeClient
-from minidoop.cluster.home import NAMENODE, Home
 from minidoop.cluster.launcher import Launcher
-from minidoop.cluster.presence import presence
 from minidoop.config import Configuration, SettingError, sources, storage_defaults
-from minidoop.processes import is_running
+from minidoop.config.home import NAMENODE, Home
+from minidoop.host import disk
+from minidoop.host.directory_lock import lock_holder
+from minidoop.host.processes import is_running
 from minidoop.protocol.messages import ClusterReport
 from minidoop.protocol.transport import UnreachableError
 
@@ -66,7 +66,7 @@ class Cluster:
         if name != NAMENODE and name not in (known := self.home.datanode_names()):
             raise OSError(errno.ENOENT, f"No node is named {name}; there are {', '.join(known)}")
         directory = self.home.directory_of(name)
-        found = presence(directory)
+        found = lock_holder(directory)
         pid = None if found.elsewhere else found.pid
         rack = None if name == NAMENODE else self._rack_of(name)
         return Daemon(name, found.url, pid, directory, rack, found.elsewhere)
@@ -175,7 +175,7 @@ class Cluster:
 
     def _still_runs(self, daemon: Daemon) -> bool:
         # The lock vouches for the pid, which the system may otherwise have given to another.
-        found = presence(daemon.dir)
+        found = lock_holder(daemon.dir)
         return found.pid == daemon.pid and not found.elsewhere
 
     def _signal(self, daemon: Daemon, number: int) -> None:
@@ -230,7 +230,7 @@ class Cluster:
 
     def _have_joined(self, names: Iterable[str]) -> bool:
         """Whether the daemons `names` listen and, if there is a namenode, have reported to it."""
-        found = {name: presence(self.home.directory_of(name)) for name in names}
+        found = {name: lock_holder(self.home.directory_of(name)) for name in names}
         if not all(daemon.listening for daemon in found.values()):
             return False
         if not (found.keys() - {NAMENODE} and self.namenode().pid):

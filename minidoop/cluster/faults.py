@@ -4,7 +4,7 @@ import errno
 
 from minidoop.client.blocks import is_sound
 from minidoop.client.filesystem import DistributedFileSystem
-from minidoop.fs.paths import PathLike
+from minidoop.host.paths import PathLike
 from minidoop.protocol.errors import invalid
 from minidoop.protocol.replica_files import data_path
 

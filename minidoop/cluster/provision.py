@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple, Self
 from xml.etree import ElementTree
 
-from minidoop import disk
 from minidoop.cluster.certificates import Authority
-from minidoop.cluster.home import new_secret
 from minidoop.config import SettingError
+from minidoop.config.home import new_secret
+from minidoop.host import disk
 
 # Left as a reference, so that a job's settings find each worker's own copy.
 _CONF_DIR = "${env.HADOOP_CONF_DIR}"

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Self
 
-from minidoop.client import file_system
 from minidoop.client.filesystem import DistributedFileSystem
+from minidoop.client.namenode import NamenodeClient
 from minidoop.cluster.control import Cluster
 from minidoop.cluster.faults import corrupt_replica
 from minidoop.cluster.launcher import Launcher
 from minidoop.config import Configuration, sources
-from minidoop.fs.paths import PathLike
+from minidoop.host.paths import PathLike
 from minidoop.protocol.transport import authority_of
 
 
@@ -94,7 +94,7 @@ class LocalCluster(Cluster):
         self, *, user: str | None = None, settings: Mapping[str, object] | None = None
     ) -> DistributedFileSystem:
         conf = Configuration({**self.conf, **(settings or {})})
-        return file_system("hdfs", "", conf, user=user)
+        return DistributedFileSystem(NamenodeClient(conf, user=user))
 
     def kill(self, *names: str) -> None:
         self.stop(names, kill=True)

@@ -2,8 +2,8 @@
 
 from minidoop.fs.base import FileSystem
 from minidoop.fs.schemes import resolve
-from minidoop.fs.status import BlockLocation, ContentSummary, FileStatus, LocatedFileStatus
 from minidoop.fs.writer import FileWriter
+from minidoop.protocol.status import BlockLocation, ContentSummary, FileStatus, LocatedFileStatus
 
 __all__ = [
     "BlockLocation",

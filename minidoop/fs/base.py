@@ -10,15 +10,15 @@ from contextlib import ExitStack
 from typing import IO, Any, Self, cast
 
 from minidoop.fs import globs
-from minidoop.fs.paths import PathLike, normalize, split_uri
-from minidoop.fs.status import (
+from minidoop.fs.writer import FileWriter, TextWriter
+from minidoop.host.paths import PathLike, normalize, split_uri
+from minidoop.protocol.status import (
     BlockLocation,
     ContentSummary,
     DiskUsage,
     FileStatus,
     LocatedFileStatus,
 )
-from minidoop.fs.writer import FileWriter, TextWriter
 
 
 def os_error(code: int, path: str) -> OSError:

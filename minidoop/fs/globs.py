@@ -3,16 +3,20 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from minidoop.fs.paths import normalize
-from minidoop.fs.status import FileStatus
-
-if TYPE_CHECKING:
-    from minidoop.fs.base import FileSystem
+from minidoop.host.paths import normalize
+from minidoop.protocol.status import FileStatus
 
 MAX_ALTERNATIVES = 100_000
 _TOKEN = r"\\.|\[[!^]?(?:\\.|[^\]\\])+\]|."
+
+
+class _Tree(Protocol):
+    @property
+    def working_directory(self) -> str: ...
+    def find(self, path: str) -> FileStatus | None: ...
+    def scandir(self, path: str) -> Iterator[FileStatus]: ...
 
 
 class GlobError(ValueError):
@@ -89,7 +93,7 @@ def compile_name(pattern: str) -> re.Pattern[str]:
         raise GlobError(error.msg, pattern) from None
 
 
-def glob(fs: "FileSystem", pattern: str) -> list[FileStatus]:
+def glob(fs: _Tree, pattern: str) -> list[FileStatus]:
     """Return what matches, sorted by path."""
     found: dict[str, FileStatus] = {}
     for choice in expand_braces(pattern):
@@ -98,7 +102,7 @@ def glob(fs: "FileSystem", pattern: str) -> list[FileStatus]:
     return [found[path] for path in sorted(found)]
 
 
-def _match(fs: "FileSystem", directory: str, names: list[str]) -> Iterator[FileStatus]:
+def _match(fs: _Tree, directory: str, names: list[str]) -> Iterator[FileStatus]:
     wild = next((index for index, name in enumerate(names) if has_wildcard(name)), len(names))
     directory = posixpath.join(directory, *map(unescape, names[:wild]))
     matcher = compile_name(names[wild]) if wild < len(names) else None

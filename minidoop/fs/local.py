@@ -13,9 +13,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from minidoop.fs.base import FileSystem, changed_error, os_error
-from minidoop.fs.paths import PathLike, is_within
-from minidoop.fs.status import DiskUsage, FileStatus
 from minidoop.fs.writer import FileWriter, draft_beside
+from minidoop.host.paths import PathLike, is_within
+from minidoop.protocol.status import DiskUsage, FileStatus
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

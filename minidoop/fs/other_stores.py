@@ -20,9 +20,9 @@ import fsspec
 from minidoop.config import Configuration
 from minidoop.fs.base import FileSystem, changed_error, os_error
 from minidoop.fs.local import BLOCK_SIZE
-from minidoop.fs.paths import PathLike, is_within
-from minidoop.fs.status import FileStatus
 from minidoop.fs.writer import FileWriter, draft_beside
+from minidoop.host.paths import PathLike, is_within
+from minidoop.protocol.status import FileStatus
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

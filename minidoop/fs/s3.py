@@ -8,7 +8,7 @@ from typing import Any
 from minidoop.config import Configuration
 from minidoop.fs.base import FileSystem
 from minidoop.fs.other_stores import OtherStore, connect
-from minidoop.fs.paths import PathLike
+from minidoop.host.paths import PathLike
 
 
 def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:

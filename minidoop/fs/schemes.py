@@ -1,23 +1,14 @@
 """From a URI to its file system."""
 
-from importlib import import_module
+from collections.abc import Callable
 
 from minidoop.config import Configuration
 from minidoop.fs.base import FileSystem
 from minidoop.fs.local import LocalFileSystem
-from minidoop.fs.paths import PathLike, Uri, split_uri
+from minidoop.host.paths import PathLike, Uri, split_uri
 
-# Each module has `file_system(scheme, authority, conf)`. They load on first use, to keep start-up
-# short. Other schemes go to fsspec.
-_MODULES = {
-    "hdfs": "minidoop.client",
-    "minidoop": "minidoop.client",
-    "s3": "minidoop.fs.s3",
-    "s3a": "minidoop.fs.s3",
-    "webhdfs": "minidoop.fs.webhdfs",
-    "swebhdfs": "minidoop.fs.webhdfs",
-}
-_OTHER_STORES = "minidoop.fs.other_stores"
+OPENERS: dict[str, Callable[[str, str, Configuration], FileSystem]] = {}
+"""By scheme, what opens the file systems that lie above this package. `minidoop` fills it in."""
 
 
 def default_uri(conf: Configuration) -> Uri:
@@ -40,5 +31,9 @@ def resolve(uri: PathLike, conf: Configuration) -> tuple[FileSystem, str]:
         scheme, authority = default.scheme, default.authority
     if scheme == "file":
         return LocalFileSystem(), path
-    module = import_module(_MODULES.get(scheme, _OTHER_STORES))
-    return module.file_system(scheme, authority, conf), path
+    if scheme in OPENERS:
+        return OPENERS[scheme](scheme, authority, conf), path
+    from minidoop.fs import other_stores, s3  # fsspec is slow to load
+
+    store = s3 if scheme in ("s3", "s3a") else other_stores
+    return store.file_system(scheme, authority, conf), path

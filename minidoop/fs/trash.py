@@ -5,7 +5,7 @@ import posixpath
 import time
 
 from minidoop.fs import FileSystem
-from minidoop.fs.paths import is_within
+from minidoop.host.paths import is_within
 
 _CHECKPOINT_NAME = "%y%m%d%H%M%S"
 # A file that went to the trash while it was being written is hidden, but holds its name.

@@ -15,7 +15,7 @@ from minidoop.config import Configuration
 from minidoop.fs import FileStatus, FileWriter, resolve
 from minidoop.fs.base import os_error
 from minidoop.fs.local import LocalFileSystem
-from minidoop.fs.paths import normalize, split_uri
+from minidoop.host.paths import normalize, split_uri
 from minidoop.integrations.fsspec_files import (
     CachedReadFile,
     CompressedFile,

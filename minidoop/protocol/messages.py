@@ -5,7 +5,7 @@ These are named tuples because commands load this module, and it must import qui
 
 from typing import Any, NamedTuple, Self
 
-from minidoop.fs.status import FileStatus
+from minidoop.protocol.status import FileStatus
 
 RPC_PREFIX = "/rpc/v1/"
 FIRST_WINDOW, LARGEST_WINDOW = 16, 512

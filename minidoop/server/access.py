@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 from starlette.types import Scope
 
-from minidoop.cluster.home import own_user
 from minidoop.config import Configuration
+from minidoop.config.home import own_user
 from minidoop.protocol.errors import invalid
 from minidoop.protocol.tls import is_loopback
 from minidoop.server.socket_owner import owner_of

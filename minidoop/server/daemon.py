@@ -16,10 +16,10 @@ import uvicorn
 import uvloop
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from minidoop import disk
-from minidoop.cluster.home import Home
-from minidoop.cluster.presence import DirectoryLock
 from minidoop.config import Configuration, SettingError, sources
+from minidoop.config.home import Home
+from minidoop.host import disk
+from minidoop.host.directory_lock import DirectoryLock
 from minidoop.protocol import tls
 from minidoop.protocol.transport import server_url
 from minidoop.server.web import Site

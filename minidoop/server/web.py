@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-import minidoop
+from minidoop.host.version import __version__
 from minidoop.protocol.errors import encode_error, invalid
 from minidoop.server.access import Access, Caller
 
@@ -77,7 +77,7 @@ class Site:
         # The stock documentation pages would load scripts from outside.
         self.api = FastAPI(
             title=title,
-            version=minidoop.__version__,
+            version=__version__,
             openapi_url="/api/v1/openapi.json",
             docs_url=None,
             redoc_url=None,

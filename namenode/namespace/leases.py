@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from minidoop.config import Configuration
-from minidoop.processes import has_ended
+from minidoop.host.processes import has_ended
 from namenode.namespace.database import Database
 
 

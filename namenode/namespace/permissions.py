@@ -9,9 +9,9 @@ import time
 from contextlib import suppress
 from functools import lru_cache
 
-from minidoop.cluster.home import own_user
 from minidoop.config import Configuration
-from minidoop.fs.paths import is_within, normalize, split_uri
+from minidoop.config.home import own_user
+from minidoop.host.paths import is_within, normalize, split_uri
 from namenode.namespace.tree import Inode, Trail, Tree
 
 READ, WRITE, EXECUTE = 4, 2, 1

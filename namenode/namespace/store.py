@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
-from minidoop import disk
+from minidoop.host import disk
 from namenode.namespace.database import now_ms
 
 FORMAT_VERSION = 1

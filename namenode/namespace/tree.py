@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from minidoop.fs.base import os_error
-from minidoop.fs.status import ContentSummary
 from minidoop.protocol.errors import invalid
 from minidoop.protocol.messages import Entry
+from minidoop.protocol.status import ContentSummary
 from namenode.namespace.database import Database, now_ms
 
 ROOT = 1

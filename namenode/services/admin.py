@@ -3,9 +3,9 @@
 import time
 from typing import Literal
 
-from minidoop.fs.status import DiskUsage
 from minidoop.protocol.errors import invalid
 from minidoop.protocol.messages import ClusterReport, NodeReport
+from minidoop.protocol.status import DiskUsage
 from minidoop.server.access import Caller
 from namenode.blocks import balancer
 from namenode.blocks.nodes import Node

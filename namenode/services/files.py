@@ -4,8 +4,7 @@ import asyncio
 import errno
 
 from minidoop.fs.base import os_error
-from minidoop.fs.paths import is_within
-from minidoop.fs.status import ContentSummary
+from minidoop.host.paths import is_within
 from minidoop.protocol.checksums import compose
 from minidoop.protocol.errors import invalid
 from minidoop.protocol.messages import (
@@ -16,6 +15,7 @@ from minidoop.protocol.messages import (
     LocatedBlock,
     LocatedFile,
 )
+from minidoop.protocol.status import ContentSummary
 from minidoop.server.access import Caller, check_name
 from namenode.namespace import store
 from namenode.namespace.file_states import FileEvent

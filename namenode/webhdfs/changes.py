@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from minidoop.server.access import Caller
-from minidoop.webhdfs.call import Call
+from minidoop.server.webhdfs import Call
 from namenode.namespace.tree import split_path
 from namenode.webhdfs.model import Json
 from namenode.webhdfs.operation import operation

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from starlette.requests import Request
 from starlette.responses import Response
 
+from minidoop.protocol.webhdfs_errors import in_hadoops_words
 from minidoop.server.web import json_response
-from minidoop.webhdfs.call import Call
-from minidoop.webhdfs.errors import in_hadoops_words
+from minidoop.server.webhdfs import Call
 from namenode.webhdfs import changes, queries, redirects  # noqa: F401  (they declare operations)
 from namenode.webhdfs.operation import OPERATIONS
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeAlias
 
 from minidoop.server.access import Caller
-from minidoop.webhdfs.call import Call
+from minidoop.server.webhdfs import Call
 
 if TYPE_CHECKING:
     from namenode.server import Namenode

@@ -16,7 +16,7 @@ from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.messages import LocatedFile
 from minidoop.protocol.replica_files import MAX_TRANSFER
 from minidoop.server.access import Caller
-from minidoop.webhdfs.call import Call
+from minidoop.server.webhdfs import Call
 from namenode.webhdfs.model import Json, block_location, file_status, located_block
 from namenode.webhdfs.operation import operation
 

@@ -19,7 +19,7 @@ from minidoop.protocol.messages import Address
 from minidoop.protocol.transport import authority_of
 from minidoop.server.access import Caller
 from minidoop.server.web import json_response
-from minidoop.webhdfs.call import PREFIX, Call
+from minidoop.server.webhdfs import PREFIX, Call
 from namenode.blocks.nodes import Node
 from namenode.webhdfs.operation import operation
 from namenode.webhdfs.queries import locate_range

@@ -5,10 +5,10 @@ import shutil
 import time
 from collections import defaultdict
 
-from minidoop import disk
 from minidoop.client.filesystem import DistributedFileSystem
-from minidoop.cluster.home import Home
+from minidoop.config.home import Home
 from minidoop.fs.local import LocalFileSystem
+from minidoop.host import disk
 from minidoop.protocol.messages import ClusterReport, NodeReport
 from shell.admin.connection import Parser, connect, endpoint
 from shell.admin.sizes import describe_bytes

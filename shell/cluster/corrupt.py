@@ -2,9 +2,9 @@
 
 import argparse
 
-from minidoop.client import connect
+from minidoop import connect
 from minidoop.cluster.faults import corrupt_replica
-from minidoop.fs.paths import split_uri
+from minidoop.host.paths import split_uri
 
 
 def main(args: list[str]) -> int:

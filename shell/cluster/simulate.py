@@ -47,7 +47,7 @@ def main(args: list[str]) -> int:
     if scenario["fail_nodes"] is None:
         scenario["fail_nodes"] = 0 if scenario["fail_racks"] else 1
 
-    command = [sys.executable, "-P", "-m", "namenode.simulator"]
+    command = [sys.executable, "-P", "-m", "simulator"]
     done = subprocess.run(command, input=json.dumps(scenario), capture_output=True, text=True)
     if done.returncode:
         raise ValueError(done.stderr.strip() or "The simulation was killed; is memory short?")

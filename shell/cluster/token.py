@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from minidoop.client.namenode import NamenodeClient
+from minidoop.cluster.autostart import file_system
 from minidoop.config import Configuration
 
 
@@ -17,11 +17,11 @@ def main(args: list[str]) -> int:
     options = parser.parse_args(args)
 
     conf = Configuration.load()
-    holder = NamenodeClient(conf, user=options.user)
+    holder = file_system("", conf, user=options.user).namenode
     if options.revoke:
         holder.call("tokens.cancel", sys.stdin.readline().strip())
     elif options.revoke_all:
-        count = NamenodeClient(conf).call("tokens.cancel_all", holder.user)
+        count = file_system("", conf).namenode.call("tokens.cancel_all", holder.user)
         print(f"Revoked {count} of {holder.user}'s tokens.")
     else:
         life_s = conf.get_seconds("dfs.namenode.delegation.token.max-lifetime", unit="ms")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Self
 
 from minidoop.fs import FileStatus, FileWriter
-from minidoop.fs.paths import is_within
+from minidoop.host.paths import is_within
 from shell.dfs.entry import Entry
 from shell.dfs.shell import Shell
 from shell.dfs.transfer import Transfer

@@ -9,7 +9,7 @@ from minidoop.config import Configuration
 from minidoop.fs import FileStatus, FileSystem, globs, resolve
 from minidoop.fs.base import os_error
 from minidoop.fs.local import LocalFileSystem
-from minidoop.fs.paths import split_uri
+from minidoop.host.paths import split_uri
 from shell.dfs.command import UsageError
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minidoop.fs import globs
-from minidoop.fs.paths import split_uri
+from minidoop.host.paths import split_uri
 
 quick = settings(derandomize=True, deadline=None, database=None)
 

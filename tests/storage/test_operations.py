@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import minidoop
-from minidoop.cluster.presence import presence
+from minidoop.host.directory_lock import lock_holder
 from shell.main import run
 from tests.storage.support import STEADY, eventually, fails_with, holders, http, noise, put
 
@@ -113,7 +113,7 @@ def test_a_throwaway_cluster_dies_with_its_killed_owner(tmp_path):
     subprocess.run([sys.executable, "-c", owner], env=os.environ | {"TMPDIR": str(tmp_path)})
     directories = [lock.parent for lock in tmp_path.rglob("in_use.lock")]
     assert len(directories) == 4
-    eventually(lambda: not any(presence(str(directory)).pid for directory in directories))
+    eventually(lambda: not any(lock_holder(str(directory)).pid for directory in directories))
 
 
 def test_the_ready_made_settings_load(command):

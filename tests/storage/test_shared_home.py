@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import minidoop
-from minidoop import disk
-from minidoop.cluster.presence import LOCK_FILE, Presence, presence
+from minidoop.host import disk
+from minidoop.host.directory_lock import LOCK_FILE, LockHolder, lock_holder
 from namenode.namespace import store
 from tests.storage.support import fails_with, put
 
@@ -29,7 +29,7 @@ def test_a_cluster_on_another_host_is_neither_signalled_nor_mistaken_for_a_local
         disk.open_locked(f"{directory}/{LOCK_FILE}") as lock,
     ):
         url = f"http://127.0.0.1:{stranger.getsockname()[1]}"
-        record = Presence(bystander.pid, url, True, "lab-7", "other pids", "other loopback")
+        record = LockHolder(bystander.pid, url, True, "lab-7", "other pids", "other loopback")
         print(json.dumps(record), file=lock, flush=True)
         for line in ("stop", "start", "node stop namenode --kill", "node pause namenode"):
             assert "is running on lab-7" in command(f"minidoop {line}", status=1)
@@ -47,9 +47,9 @@ def test_a_cluster_on_another_host_is_neither_signalled_nor_mistaken_for_a_local
 def test_a_lock_file_that_names_no_host_is_this_hosts(tmp_path):
     with disk.open_locked(f"{tmp_path}/{LOCK_FILE}") as lock:
         print('[7, "http://127.0.0.1:1", true]', file=lock, flush=True)
-        found = presence(str(tmp_path))
+        found = lock_holder(str(tmp_path))
         assert (found.pid, found.elsewhere, found.shares_loopback) == (7, None, True)
-    assert presence(str(tmp_path)) == Presence(url="http://127.0.0.1:1")
+    assert lock_holder(str(tmp_path)) == LockHolder(url="http://127.0.0.1:1")
 
 
 def test_each_lock_is_taken_in_the_mode_that_nfs_asks_for(tmp_path, monkeypatch):

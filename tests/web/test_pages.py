@@ -11,7 +11,7 @@ import minidoop
 from mapreduce import Job
 from minidoop.client.namenode import NamenodeClient
 from minidoop.cluster.control import wait_until
-from namenode.web import charts
+from webui import charts
 
 
 def client(cluster, **options):
@@ -156,5 +156,5 @@ def test_the_largest_of_many_partitions_is_always_drawn():
 
 
 def test_a_namenode_loads_no_page_code_until_it_is_visited():
-    code = "import sys, namenode.daemon; print({'jinja2', 'namenode.web.routing'} & {*sys.modules})"
+    code = "import sys, namenode.daemon; print({'jinja2', 'webui.routing'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -11,11 +11,9 @@ from mapreduce.scheduling.slots import Slot
 from mapreduce.worker.attempts import Event
 from mapreduce.worker.tasks import Assignment, Plan
 
-LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
-
 
 def own_host_names() -> frozenset[str]:
-    return LOOPBACK_NAMES | {socket.gethostname()}
+    return frozenset({"localhost", "127.0.0.1", "::1", socket.gethostname()})
 
 
 def pack(value: object) -> bytes:

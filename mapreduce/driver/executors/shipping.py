@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from mapreduce.driver.side_files import SideFile, copy_tree, localize
-from mapreduce.inheritance.modules import OUR_PACKAGES, is_installed, own_modules, places
+from mapreduce.inheritance.modules import is_installed, is_ours, own_modules, places
 from mapreduce.inheritance.process import same_hashes
 from mapreduce.worker.setup import WorkerSetup
 from mapreduce.worker.tasks import Plan
@@ -56,7 +56,7 @@ def _sources_in(directory: Path, prefix: str) -> Iterator[tuple[str, bytes]]:
         if path.suffix == ".py" and os.path.isfile(path):
             yield prefix + path.name, path.read_bytes()
         elif (
-            prefix + path.name not in OUR_PACKAGES
+            not is_ours(f"{path}/")
             and not path.is_symlink()
             and os.path.isfile(path / "__init__.py")
         ):

@@ -12,10 +12,10 @@ from mapreduce.formats.text import TextInputFormat
 from mapreduce.hadoop_classes import configured
 from mapreduce.records.batch import Batch, Emit
 from mapreduce.stages.base import MapStage
-from mapreduce.stages.mappers import BatchMapper, RecordMapper
+from mapreduce.stages.mappers import BatchMapper, as_map_stage
 from mapreduce.stages.user_code import BatchMapperLike, MapperLike
 from minidoop.config import Configuration, SettingError
-from minidoop.fs.paths import PathLike
+from minidoop.host.paths import PathLike
 
 FORMATS = "mapreduce.input.multipleinputs.dir.formats"
 MAPPERS = "mapreduce.input.multipleinputs.dir.mappers"
@@ -65,13 +65,8 @@ class MultipleInputs(InputFormat):
         """An input with no mapper of its own goes to the job's."""
         if mapper and batch_mapper:
             raise JobError("A batch_mapper replaces mapper; give only one kind")
-        if isinstance(mapper, type) and issubclass(mapper, MapStage):
-            mapper = mapper()
-        if batch_mapper:
-            mapper = BatchMapper(batch_mapper)
-        elif mapper and not isinstance(mapper, MapStage):
-            mapper = RecordMapper(mapper)
-        self._inputs.append(_Input(join_paths(paths), instance(input_format), mapper))
+        stage = BatchMapper(batch_mapper) if batch_mapper else as_map_stage(mapper)
+        self._inputs.append(_Input(join_paths(paths), instance(input_format), stage))
         return self
 
     def splits(self, conf: Configuration) -> Sequence[InputSplit]:

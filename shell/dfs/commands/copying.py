@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from minidoop.fs.paths import is_within
+from minidoop.host.paths import is_within
 from shell.dfs.command import UsageError, command, whole_number
 from shell.dfs.copier import (
     DEFAULT_THREADS,

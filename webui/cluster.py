@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from minidoop.protocol.messages import NodeReport
 from namenode.blocks.nodes import Node
-from namenode.web.rendering import Visit
+from webui.rendering import Visit
 
 
 class NodeCard(NamedTuple):

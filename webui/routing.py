@@ -13,8 +13,8 @@ from starlette.responses import FileResponse, Response
 from mapreduce.history import JOB_ID
 from minidoop.protocol.errors import encode_error
 from minidoop.server.access import Caller
-from namenode.web import cluster, files, jobs
-from namenode.web.rendering import Visit, render
+from webui import cluster, files, jobs
+from webui.rendering import Visit, render
 
 if TYPE_CHECKING:
     from namenode.server import Namenode

@@ -13,10 +13,10 @@ from mapreduce import history
 from mapreduce.history import JobHistory, RecordedJob
 from minidoop.fs import FileSystem
 from minidoop.fs.local import LocalFileSystem
-from minidoop.fs.paths import split_uri
+from minidoop.host.paths import split_uri
 from minidoop.protocol.errors import invalid
-from namenode.web import charts
-from namenode.web.rendering import Visit, in_thread
+from webui import charts
+from webui.rendering import Visit, in_thread
 
 _PAGE_JOBS = 25
 _PAGE_ATTEMPTS = 25

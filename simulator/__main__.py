@@ -6,8 +6,8 @@ import sys
 
 import msgspec
 
-from namenode.simulator.scenario import Scenario
-from namenode.simulator.simulation import simulate
+from simulator.scenario import Scenario
+from simulator.simulation import simulate
 
 logging.disable()  # the deaths are no news
 gc.disable()  # the block map is millions of objects, none of them garbage

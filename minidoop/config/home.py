@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
-from minidoop import disk
-from minidoop.cluster.presence import LOCK_FILE
 from minidoop.config import Configuration, SettingError, cluster_home
-from minidoop.fs.paths import split_uri
+from minidoop.host import disk
+from minidoop.host.directory_lock import LOCK_FILE
+from minidoop.host.paths import split_uri
 
 NAMENODE = "namenode"
 
@@ -22,6 +22,10 @@ def own_user() -> str:
         return pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:
         return str(os.geteuid())
+
+
+def chosen_user() -> str | None:
+    return os.environ.get("HADOOP_USER_NAME")
 
 
 def new_secret() -> str:

@@ -1,9 +1,7 @@
 """Any WebHDFS server or HttpFS gateway as a `FileSystem`: `webhdfs://` and `swebhdfs://`."""
 
 import errno
-import getpass
 import io
-import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,39 +9,36 @@ from functools import cached_property
 from typing import Any, NoReturn
 
 from minidoop.client.namenode import NamenodeClient
+from minidoop.client.webhdfs.session import Session
+from minidoop.client.webhdfs.streams import Download, DraftUpload, Upload, version_of
 from minidoop.config import Configuration, SettingError
+from minidoop.config.home import chosen_user, own_user
 from minidoop.fs.base import FileSystem, changed_error, os_error
-from minidoop.fs.paths import PathLike, is_within
-from minidoop.fs.status import (
+from minidoop.fs.writer import FileWriter, draft_beside
+from minidoop.host.paths import PathLike, is_within
+from minidoop.protocol.status import (
     BlockLocation,
     ContentSummary,
     DiskUsage,
     FileStatus,
     LocatedFileStatus,
 )
-from minidoop.fs.writer import FileWriter, draft_beside
 from minidoop.protocol.transport import with_port
-from minidoop.webhdfs.session import Session
-from minidoop.webhdfs.streams import Download, DraftUpload, Upload, version_of
 
 _DEFAULT_PORTS = {"webhdfs": 9870, "swebhdfs": 9871}
 _UNKNOWN_OPERATION = (errno.EINVAL, errno.ENOTSUP)
 
 
-def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:
-    if not authority:
-        raise ValueError(f"A {scheme} URI needs a host, as in {scheme}://namenode:9870/path")
-    return WebHdfsFileSystem(scheme, authority, conf)
-
-
 class WebHdfsFileSystem(FileSystem):
     def __init__(self, scheme: str, authority: str, conf: Configuration) -> None:
+        if not authority:
+            raise ValueError(f"A {scheme} URI needs a host, as in {scheme}://namenode:9870/path")
         self.scheme = scheme
         self.uri = f"{scheme}://{authority}"
         self._conf = conf
         self._renames_exactly = False
         """True once the server has shown that it obeys `renameoptions`, which HttpFS ignores."""
-        self._user = os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+        self._user = chosen_user() or own_user()
         # A token is set for one server, so that no other can be given it by mistake.
         token = conf.get(f"fs.webhdfs.token.{authority}")
         self._authority = authority = with_port(authority, _DEFAULT_PORTS[scheme])

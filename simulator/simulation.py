@@ -9,9 +9,9 @@ from minidoop.config import Configuration
 from minidoop.protocol.messages import Address
 from namenode.blocks.healing import STREAM_BYTES
 from namenode.blocks.manager import BlockManager
-from namenode.simulator.network import Network
-from namenode.simulator.scenario import Balance, Outcome, Sample, Scenario
-from namenode.simulator.stand_ins import UniformCatalog, VirtualDatanode
+from simulator.network import Network
+from simulator.scenario import Balance, Outcome, Sample, Scenario
+from simulator.stand_ins import UniformCatalog, VirtualDatanode
 
 _MAX_SAMPLES = 200
 _MAX_PLANNED = 20_000  # the blocks that a server looks at in a second

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
+from minidoop.client.webhdfs.session import Session, transport_errors
 from minidoop.fs.base import FileSystem, changed_error, os_error
 from minidoop.fs.writer import FileWriter
-from minidoop.webhdfs.session import Session, transport_errors
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

@@ -97,7 +97,7 @@ def _cause(error: str) -> str:
 
 
 _templates = Environment(
-    loader=PackageLoader("namenode.web"),
+    loader=PackageLoader("webui"),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

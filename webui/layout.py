@@ -9,7 +9,7 @@ from minidoop.protocol.messages import Address, Block, Entry
 from namenode.blocks.manager import BlockManager
 from namenode.blocks.nodes import Node
 from namenode.state import State
-from namenode.web.cluster import state_of
+from webui.cluster import state_of
 
 WINDOW_BLOCKS = 12
 _MAX_SPLITS = 48

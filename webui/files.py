@@ -11,8 +11,8 @@ from starlette.responses import Response, StreamingResponse
 
 from mapreduce import splits
 from minidoop.protocol.messages import Entry
-from namenode.web.layout import WINDOW_BLOCKS, Layout, cut, lay_out
-from namenode.web.rendering import Visit, in_thread
+from webui.layout import WINDOW_BLOCKS, Layout, cut, lay_out
+from webui.rendering import Visit, in_thread
 
 _PAGE_ENTRIES = 100
 _DOWNLOAD_BYTES = 1 << 20

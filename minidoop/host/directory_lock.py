@@ -6,14 +6,14 @@ import os
 import time
 from typing import NamedTuple, TextIO
 
-from minidoop import disk
-from minidoop.processes import network_space, pid_space
+from minidoop.host import disk
+from minidoop.host.processes import network_space, pid_space
 
 LOCK_FILE = "in_use.lock"
 _RECORD_BYTES = 512
 
 
-class Presence(NamedTuple):
+class LockHolder(NamedTuple):
     """What a directory's lock file says of the daemon that has it, or had it last.
 
     Hosts and containers that share a directory share its lock, but not their pids or loopback.
@@ -40,13 +40,13 @@ class Presence(NamedTuple):
         return self.network_space in ("", network_space())
 
 
-def presence(directory: str) -> Presence:
+def lock_holder(directory: str) -> LockHolder:
     try:
         record, is_locked = disk.read_lock_file(f"{directory}/{LOCK_FILE}")
-        found = Presence(*json.loads(record))
+        found = LockHolder(*json.loads(record))
     except (OSError, ValueError, TypeError):
-        return Presence()
-    return found if is_locked else Presence(url=found.url)
+        return LockHolder()
+    return found if is_locked else LockHolder(url=found.url)
 
 
 class DirectoryLock:
@@ -55,7 +55,7 @@ class DirectoryLock:
     def __init__(self, directory: str) -> None:
         os.umask(0o077)  # the user may have made the directory, and left it open to others
         disk.make_private_directory(directory)
-        self.last_url = presence(directory).url
+        self.last_url = lock_holder(directory).url
         with _wait_briefly_for_lock(directory) as file:
             self._descriptor = os.dup(file.fileno())  # which nothing closes
         self._write(self.last_url, listening=False)
@@ -65,18 +65,20 @@ class DirectoryLock:
 
     def _write(self, url: str | None, *, listening: bool) -> None:
         host = os.uname().nodename
-        text = json.dumps(Presence(os.getpid(), url, listening, host, pid_space(), network_space()))
+        text = json.dumps(
+            LockHolder(os.getpid(), url, listening, host, pid_space(), network_space())
+        )
         # One write of a fixed size, so that a reader never finds the file empty.
         os.pwrite(self._descriptor, text.ljust(_RECORD_BYTES - 1).encode() + b"\n", 0)
         disk.sync(self._descriptor)  # NFS shows other hosts only what has been flushed
 
 
 def _wait_briefly_for_lock(directory: str) -> TextIO:
-    for _ in range(50):  # `presence` holds the lock for an instant
+    for _ in range(50):  # `lock_holder` holds the lock for an instant
         try:
             return disk.open_locked(f"{directory}/{LOCK_FILE}", wait=False)
         except BlockingIOError:
             time.sleep(0.02)
-    holder = presence(directory)
+    holder = lock_holder(directory)
     message = f"{directory} is in use by process {holder.pid} {holder.elsewhere or ''}"
     raise OSError(errno.EBUSY, message.rstrip())

@@ -15,7 +15,7 @@ PREFIXES = ("/", "/files", "/download", "/jobs", "/static/")
 
 def mount_pages(namenode: "Namenode") -> None:
     async def handle(request: Request) -> Response:
-        routing = await asyncio.to_thread(import_module, "namenode.web.routing")
+        routing = await asyncio.to_thread(import_module, "webui.routing")
         response: Response = await routing.respond(namenode, request)
         return response
 

@@ -9,7 +9,7 @@ from minidoop.protocol.membership import Heartbeat, Job, Replica, Usage
 from minidoop.protocol.messages import Address, Block
 from namenode.blocks.manager import BlockManager
 from namenode.blocks.map import BlockRecord
-from namenode.simulator.network import Network
+from simulator.network import Network
 
 _STAMP = 1
 _CAPACITY = 1 << 70

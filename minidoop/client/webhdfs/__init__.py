@@ -1,0 +1,1 @@
+"""A client of any WebHDFS server or HttpFS gateway."""
