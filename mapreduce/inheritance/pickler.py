@@ -114,7 +114,7 @@ class ProgramPickler(pickling.Pickler):
             return getattr, (sys.modules[kind.__module__], name)
         if reducer := REDUCERS.get(kind):
             return reducer(value)
-        if hasattr(kind, "__getattr__") and kind.__module__ in program.modules:
+        if hasattr(kind, "__getattr__") and kind not in self.dispatch_table:
             return delegating_object(value)
         return super().reducer_override(value)
 

@@ -47,7 +47,7 @@ def _make_context_variable(name: str, default: dict[str, Any], values: list[Any]
 def delegating_object(value: Any) -> Any:
     """Pickle asks an empty object for `__setstate__`, which a `__getattr__` seldom survives."""
     reduced = value.__reduce_ex__(pickling.PROTOCOL)
-    is_plain = len(reduced) == 5 and isinstance(reduced[2], dict)
+    is_plain = isinstance(reduced, tuple) and len(reduced) == 5 and isinstance(reduced[2], dict)
     return (*reduced, _fill) if is_plain and not hasattr(type(value), "__setstate__") else reduced
 
 
