@@ -53,12 +53,14 @@ class _MeteredWriter(FileWriter):
     def __init__(self, file: FileWriter, meter: Callable[[int], None]) -> None:
         super().__init__(file.name)
         self._file, self._meter = file, meter
+        self.on_commit: Callable[[], None] = lambda: None
 
     def _write(self, data: memoryview) -> None:
         self._meter(self._file.write(data))
 
     def _commit(self) -> None:
         self._file.close()
+        self.on_commit()
 
     def _discard(self) -> None:
         self._file.abort()
@@ -87,6 +89,8 @@ class Context:
         self.split: Any = None
         """In a map task, the InputSplit being read."""
         self.status = ""
+        self.output_names: set[str] = set()
+        """Of the files that the attempt has made, which the commit must find."""
         self.resources = ExitStack()
         """Closed when the task ends, and told if it failed."""
         self.record_place: Callable[[int], str] = lambda row: str(self.split)
@@ -162,7 +166,9 @@ class Context:
 
     def create_output(self, name: str) -> FileWriter:
         """Create a file that becomes `name` in the job's output if this attempt is committed."""
-        return self._create(self._output_uri(name), Counter.BYTES_WRITTEN)
+        file = self._create(self._output_uri(name), Counter.BYTES_WRITTEN)
+        file.on_commit = lambda: self.output_names.add(name)
+        return file
 
     def store_outputs(self, files: Sequence[tuple[str, bytes]]) -> None:
         """As `create_output`, for many small files at once."""
@@ -171,7 +177,8 @@ class Context:
             None, fs.write_many([(self._output_uri(n), data) for n, data in files])
         ):
             raise error
-        for _, data in files:
+        for name, data in files:
+            self.output_names.add(name)
             self._meter(fs, "write", "written", Counter.BYTES_WRITTEN)(len(data))
 
     def _output_uri(self, name: str) -> str:
@@ -191,7 +198,7 @@ class Context:
         meter = self._meter(fs, "read", "read", None)
         return io.BufferedReader(_MeteredReader(fs.reader(path), meter))
 
-    def _create(self, uri: str, counter: Counter | None, **options: Any) -> FileWriter:
+    def _create(self, uri: str, counter: Counter | None, **options: Any) -> _MeteredWriter:
         fs, path = resolve(uri, self.conf)
         meter = self._meter(fs, "write", "written", counter)
         return self.resources.enter_context(_MeteredWriter(fs.create(path, **options), meter))

@@ -6,7 +6,7 @@ gathers one attempt's files for each task, adds `_SUCCESS`, and renames the resu
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from mapreduce.errors import JobError
@@ -51,9 +51,16 @@ class Committer:
             cause = error.strerror or error
             raise JobError(f"Cannot create output directory {self.output_uri}: {cause}") from error
 
-    def commit(self, attempt_ids: Iterable[str]) -> None:
-        fs = self._fs
-        files = self._final_names(self._files_of(attempt_ids))
+    def commit(self, written: Mapping[str, Iterable[str]]) -> None:
+        """`written` has each winning attempt, and the files that it reported."""
+        fs, found = self._fs, self._files_of(written)
+        expected = {_File(attempt, name) for attempt, names in written.items() for name in names}
+        if missing := expected.difference(found):
+            raise JobError(
+                f"{self.staging_uri}/{'/'.join(min(missing))} is gone. It has been deleted, or "
+                "was written on a host that does not share this directory"
+            )
+        files = self._final_names(found)
         paths = {
             name: f"{self._staging}/{file.attempt_id}/{file.name}" for name, file in files.items()
         }

@@ -78,8 +78,8 @@ class Supervisor:
         job_log.info("mapreduce.Job", f"Job {self._job_id} completed successfully")
         job_log.info("mapreduce.Job", self.counters().report())
 
-    def run(self, executor: Executor, directories: Directories) -> list[str]:
-        """Run every task. Return the winning attempts."""
+    def run(self, executor: Executor, directories: Directories) -> dict[str, set[str]]:
+        """Run every task. Return the winning attempts, with the names of the files they wrote."""
         self._executor, self._directories, scheduler = executor, directories, self._scheduler
         self._show_progress()
         while not scheduler.finished:
@@ -87,7 +87,7 @@ class Supervisor:
                 self._launch(attempt)
             self.react(executor.poll(_POLL_S))
         tasks = [*scheduler.tasks("map"), *scheduler.tasks("reduce")]
-        return [task.winner.id for task in tasks if task.winner]
+        return {task.winner.id: self._results[task].output_names for task in tasks if task.winner}
 
     def react(self, events: list[Event]) -> None:
         """Act on the executor's news, and on the time that has passed."""

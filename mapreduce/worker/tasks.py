@@ -63,6 +63,7 @@ class Assignment(NamedTuple):
 class TaskResult(NamedTuple):
     counters: Counters
     map_output: MapOutput | None
+    output_names: set[str]
 
 
 _MAP_COUNTERS = (Counter.MAP_INPUT_RECORDS, Counter.MAP_OUTPUT_RECORDS, Counter.SPILLED_RECORDS)
@@ -108,7 +109,7 @@ class Task:
         context.count(Counter.CPU_MILLISECONDS, round(1000 * (time.process_time() - started_s)))
         unit = 1 if sys.platform == "darwin" else 1024
         context.count(peak, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
-        return TaskResult(context.counters, output)
+        return TaskResult(context.counters, output, context.output_names)
 
     def _map(self, split: InputSplit) -> MapOutput | None:
         plan, context = self._plan, self.context

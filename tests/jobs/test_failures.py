@@ -173,6 +173,18 @@ def test_a_commit_that_fails_at_any_step_shows_nothing(run_in_driver, monkeypatc
         assert run_in_driver.leftovers() == []
 
 
+def test_a_part_that_has_vanished_fails_the_commit(run_in_driver):
+    job = Job(reducer=lambda key, values: remove_first_part(), reducers=2)
+
+    def remove_first_part():
+        for path in run_in_driver.directory.glob("_temporary*/*/part-r-00000"):
+            path.unlink()
+
+    with pytest.raises(JobError, match="part-r-00000 is gone"):
+        run_in_driver(job, DATA)
+    assert run_in_driver.leftovers() == []
+
+
 def test_two_tasks_cannot_write_one_name(run_in_driver):
     def reducer(key, values, context):
         context.create_output("dir/same").write(b"rows")
