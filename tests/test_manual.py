@@ -19,6 +19,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
+import mapreduce
 import minidoop
 from tests.conftest import PATIENT
 
@@ -137,3 +138,8 @@ def test_the_readme_leads_to_every_page():
     readme = ROOT / "README.md"
     linked = {file for file, _ in local_links_of(readme)}
     assert {page.resolve() for page in PAGES if page != readme} <= linked
+
+
+def test_every_name_that_mapreduce_exports_is_in_the_manual():
+    manual = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    assert [name for name in mapreduce.__all__ if not re.search(rf"\b{name}\b", manual)] == []
