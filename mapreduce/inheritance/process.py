@@ -65,20 +65,26 @@ def same_hashes() -> dict[str, str]:
 @contextmanager
 def restoring_process() -> Iterator[None]:
     """Undo what a task does to the current directory, the environment and the settings."""
-    environment, settings = os.environ.copy(), _read_settings()
-    directory = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
-    os.umask(umask := os.umask(0o077))
+    settings, directory = _read_settings(), os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
     try:
-        yield
+        with restoring_environment():
+            yield
     finally:
         os.fchdir(directory)
         os.close(directory)
-        os.umask(umask)
         _make_settings(settings)
-        if os.environ != environment:
-            os.environ.clear()
-            os.environ.update(environment)
-            time.tzset()
+
+
+@contextmanager
+def restoring_environment() -> Iterator[None]:
+    before = os.environ.copy()
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before.items() - os.environ.items())
+        time.tzset()
 
 
 @contextmanager

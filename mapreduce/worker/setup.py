@@ -30,10 +30,10 @@ class WorkerSetup(NamedTuple):
 
 def set_up_process(plan: Plan, assignment: Assignment) -> None:
     plan.process_state.apply(assignment.kind, assignment.number)
-    os.environ.update(_task_variables(plan.conf, assignment.kind))
+    os.environ.update(task_variables(plan.conf, assignment.kind))
 
 
-def _task_variables(conf: Configuration, kind: str) -> dict[str, str]:
+def task_variables(conf: Configuration, kind: str) -> dict[str, str]:
     """Read `mapreduce.KIND.env`, which lists `NAME=value,...`, and `mapreduce.KIND.env.NAME`."""
     setting = f"mapreduce.{kind}.env"
     listed = conf.get_list(setting if setting in conf else "mapred.child.env")

@@ -176,6 +176,13 @@ def test_programs_die_with_a_killed_driver(tmp_path):
     wait_for(lambda: sorted(os.listdir(tmp_path)) == ["in", "pid"])
 
 
+@pytest.mark.parametrize("uber", ["true", "false"])
+def test_programs_get_their_tasks_variables_wherever_they_run(stream, uber):
+    settings = [f"-Dmapreduce.job.ubertask.enable={uber}", "-Dmapreduce.map.env=COLOUR=red"]
+    assert stream(b"a", *settings, "-mapper", "printenv COLOUR").output == b"red\t\n"
+    assert "COLOUR" not in os.environ
+
+
 REFUSED = {
     "-mapper": "Missing argument for option: mapper",
     "-mapper|-reducer|cat": "Missing argument for option: mapper",

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from typing import NoReturn
 
@@ -12,10 +12,14 @@ from mapreduce.driver.executors.base import Executor, own_host_names
 from mapreduce.driver.executors.task_log import TaskLog, copying_output
 from mapreduce.driver.side_files import SideFile
 from mapreduce.driver.workspace import Workspace
-from mapreduce.inheritance.process import restoring_generators, restoring_process
+from mapreduce.inheritance.process import (
+    restoring_environment,
+    restoring_generators,
+    restoring_process,
+)
 from mapreduce.scheduling.slots import Slot
 from mapreduce.worker.attempts import REPORT_INTERVAL_S, Event, run_attempt
-from mapreduce.worker.setup import set_up_process
+from mapreduce.worker.setup import set_up_process, task_variables
 from mapreduce.worker.tasks import Assignment, Plan, Task
 
 
@@ -41,11 +45,16 @@ def _surviving_exit() -> Iterator[None]:
 
 
 @contextmanager
-def _as_in_a_worker(plan: Plan, assignment: Assignment) -> Iterator[None]:
-    """Give user code what a worker would, except for copies of its variables."""
-    with restoring_process(), restoring_generators(), _surviving_exit():
-        set_up_process(plan, assignment)
-        yield
+def _as_in_a_worker(plan: Plan, assignment: Assignment, has_user_code: bool) -> Iterator[None]:
+    """Give the task what a worker would, except for copies of the script's variables."""
+    if has_user_code:
+        with restoring_process(), restoring_generators(), _surviving_exit():
+            set_up_process(plan, assignment)
+            yield
+    else:  # the driver's other threads may be using its generators
+        with restoring_environment():
+            os.environ.update(task_variables(plan.conf, assignment.kind))
+            yield
 
 
 class UberExecutor(Executor):
@@ -57,14 +66,14 @@ class UberExecutor(Executor):
         self._supervise, self._has_user_code = supervise, user_code
         self._assignment: Assignment | None = None
         self._verdict: Exception | None = None
-        self._log = TaskLog()
+        self._log, self._slots = TaskLog(), [Slot("driver", own_host_names())]
 
     def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> str:
         self._plan = plan
         return workspace.uri
 
     def slots(self) -> list[Slot]:
-        return [Slot("driver", own_host_names())]
+        return self._slots
 
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         self._assignment, self._log = assignment, TaskLog()
@@ -74,11 +83,13 @@ class UberExecutor(Executor):
             return []
         news: list[Event] = []
         done = threading.Event()
-        deputy = threading.Thread(target=copy_context().run, args=(self._deputize, news, done))
+        watcher = threading.Thread(
+            target=copy_context().run, args=(self._supervise_until, news, done)
+        )
         old_handler = signal.signal(signal.SIGUSR1, self._interrupt)
-        deputy.start()
+        watcher.start()
         plan, assignment = self._plan, self._assignment
-        isolation = _as_in_a_worker(plan, assignment) if self._has_user_code else nullcontext()
+        isolation = _as_in_a_worker(plan, assignment, self._has_user_code)
         try:
             with suppress(_Killed), copying_output(self._log), isolation:
                 outcome = run_attempt(Task(plan, assignment), news.append)
@@ -86,7 +97,7 @@ class UberExecutor(Executor):
         finally:
             self._assignment = None
             done.set()
-            deputy.join()
+            watcher.join()
             signal.signal(signal.SIGUSR1, old_handler)
         if self._verdict:
             raise self._verdict
@@ -102,7 +113,7 @@ class UberExecutor(Executor):
     def close(self) -> None:
         self._assignment = None
 
-    def _deputize(self, news: list[Event], done: threading.Event) -> None:
+    def _supervise_until(self, news: list[Event], done: threading.Event) -> None:
         try:
             while not done.wait(REPORT_INTERVAL_S):
                 self._supervise([news.pop(0) for _ in range(len(news))])
