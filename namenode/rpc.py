@@ -8,7 +8,7 @@ import errno
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from prometheus_client import Counter
@@ -23,6 +23,14 @@ from minidoop.server.web import check_value_count, json_response, read_body
 MAX_REQUEST_BYTES = 32 << 20
 MAX_VALUES = 2_000_000
 MAX_CALLS = 1000
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def rpc(method: F) -> F:
+    """Let clients call a method. It gets the `Caller`, then arguments checked by their types."""
+    vars(method)["is_rpc"] = True
+    return method
 
 
 class _Method:
@@ -66,7 +74,7 @@ class _Method:
 
 
 class Rpc:
-    """Serves each public method whose first parameter is named `caller`."""
+    """The table of the services' methods that are marked with `rpc`."""
 
     def __init__(self, services: Mapping[str, object], requests: Counter) -> None:
         self._requests = requests
@@ -74,7 +82,7 @@ class Rpc:
             f"{service_name}.{name}": _Method(function)
             for service_name, service in services.items()
             for name, function in inspect.getmembers(service, inspect.ismethod)
-            if name[0] != "_" and [*inspect.signature(function).parameters][:1] == ["caller"]
+            if hasattr(function, "is_rpc")
         }
 
     async def handle(self, request: Request) -> Response:

@@ -9,6 +9,7 @@ from minidoop.config.home import own_user
 from minidoop.fs import FileSystem
 from minidoop.fs.trash import Trash
 from minidoop.server.access import Caller
+from namenode.rpc import rpc
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ class TrashEmptier:
         period_s = conf.get_seconds("fs.trash.checkpoint.interval", 0, unit="m")
         self._period_s = period_s if 0 < period_s < self._interval_s else self._interval_s
 
+    @rpc
     def interval_s(self, caller: Caller) -> float:
         return self._interval_s
 

@@ -9,10 +9,12 @@ from minidoop.protocol.status import DiskUsage
 from minidoop.server.access import Caller
 from namenode.blocks import balancer
 from namenode.blocks.nodes import Node
+from namenode.rpc import rpc
 from namenode.services.base import Service
 
 
 class Admin(Service):
+    @rpc
     def report(self, caller: Caller) -> ClusterReport:
         manager, healer = self._manager, self._manager.healer
         nodes = sorted(manager.nodes.values(), key=lambda n: (len(n.address.name), n.address.name))
@@ -29,10 +31,12 @@ class Admin(Service):
             [self._describe(node) for node in nodes],
         )
 
+    @rpc
     def disk_usage(self, caller: Caller) -> DiskUsage:
         usages = [node.usage for node in self._manager.topology.nodes]
         return DiskUsage(*(sum(usage[field] for usage in usages) for field in range(3)))
 
+    @rpc
     async def set_safe_mode(
         self, caller: Caller, action: Literal["enter", "leave", "forceExit"]
     ) -> None:
@@ -46,12 +50,14 @@ class Admin(Service):
         else:
             self._manager.safe_mode.leave()
 
+    @rpc
     async def exclude(self, caller: Caller, names: list[str]) -> None:
         """Decommission these nodes, and take back any others."""
         self._permissions.require_superuser(caller.user)
         await self._db.change(lambda: self._db.set_fact("excluded", " ".join(names)))
         self._manager.exclude(set(names))
 
+    @rpc
     def balance(self, caller: Caller, threshold_percent: float) -> balancer.Round | None:
         """Start a round of moves; None if the last one, or other healing, is still going on."""
         self._permissions.require_superuser(caller.user)

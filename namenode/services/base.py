@@ -14,6 +14,7 @@ from minidoop.server.access import Caller
 from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import WRITE
 from namenode.namespace.tree import Inode, Trail
+from namenode.rpc import rpc
 from namenode.state import State
 
 P = ParamSpec("P")
@@ -71,11 +72,12 @@ class Service:
         return parent
 
 
-def change(
+def rpc_change(
     method: Callable[Concatenate[S, Caller, P], T],
 ) -> Callable[Concatenate[S, Caller, P], Awaitable[T]]:
-    """Run a method in a transaction, outside safe mode, and once however often it is retried."""
+    """As `rpc`, but run in a transaction, outside safe mode, and once however often retried."""
 
+    @rpc
     @wraps(method)
     def submit(self: S, caller: Caller, /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         def work() -> T:

@@ -21,13 +21,14 @@ from namenode.namespace import store
 from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import EXECUTE, READ, WRITE, denied
 from namenode.namespace.tree import Inode, Trail, summarize
+from namenode.rpc import rpc
 from namenode.services.base import (
     DEFAULT_UMASK,
     MAX_INTEGER,
     Service,
-    change,
     check_mode,
     check_range,
+    rpc_change,
 )
 from namenode.state import State
 
@@ -39,10 +40,12 @@ class Files(Service):
         super().__init__(state)
         self._page_size = state.conf.get_int("dfs.ls.limit", minimum=1)
 
+    @rpc
     def stat(self, caller: Caller, path: str) -> Entry:
         trail = self._permissions.walk(caller.user, path)
         return trail.target.entry(trail.path)
 
+    @rpc
     def list_page(self, caller: Caller, path: str, after: str = "") -> tuple[list[Entry], bool]:
         """Return the entries whose names follow `after`, and whether there are more."""
         trail = self._directory(caller, path)
@@ -51,10 +54,12 @@ class Files(Service):
         page = [inode.entry(prefix + inode.name) for inode in inodes[: self._page_size]]
         return page, len(inodes) > len(page)
 
+    @rpc
     def count_after(self, caller: Caller, path: str, after: str) -> int:
         """Return how many of a directory's names follow `after`."""
         return self._tree.count_after(self._directory(caller, path).target.id, after)
 
+    @rpc
     def locate(
         self, caller: Caller, path: str, offset: int = 0, length: int | None = None
     ) -> LocatedFile:
@@ -66,6 +71,7 @@ class Files(Service):
         located = [self._state.located(start, block, caller.host) for start, block in blocks]
         return LocatedFile(trail.target.entry(trail.path), located)
 
+    @rpc
     def open(self, caller: Caller, path: str) -> LocatedFile:
         """Return a status, the first few blocks, and the last one, which `locate_more` needs."""
         trail = self._readable(caller, path)
@@ -76,6 +82,7 @@ class Files(Service):
         located = [self._state.located(start, block, caller.host) for start, block in blocks]
         return LocatedFile(file.entry(trail.path), located)
 
+    @rpc
     def locate_more(
         self, caller: Caller, last_id: int, last_offset: int, offset: int, count: int
     ) -> list[LocatedBlock]:
@@ -91,12 +98,14 @@ class Files(Service):
         blocks = self._catalog.blocks_of(trail.target.id, offset + shift, start + 1, count)
         return [self._state.located(at - shift, block, caller.host) for at, block in blocks]
 
+    @rpc
     def locate_block(self, caller: Caller, block_id: int) -> LocatedFile:
         """Return the file that has a block, and that block."""
         trail, start, block = self._owner_of(caller, block_id)
         located = self._state.located(start, block, caller.host)
         return LocatedFile(trail.target.entry(trail.path), [located])
 
+    @rpc
     def report_corrupt(self, caller: Caller, block: Block, grant: str, node_ids: list[str]) -> None:
         self._state.grants.check_read(grant, block.id, may_be_expired=True)
         if caller.proof == "token":
@@ -104,12 +113,14 @@ class Files(Service):
         else:
             self._manager.mark_corrupt(block.id, block.stamp, node_ids)
 
+    @rpc
     async def checksum(self, caller: Caller, path: str) -> int:
         """Return the CRC32C of the whole file."""
         trail = self._file(caller, path, READ)
         parts = [(block.crc, block.length) for _, block in self._catalog.blocks_of(trail.target.id)]
         return await asyncio.to_thread(compose, parts)
 
+    @rpc
     async def summary(self, caller: Caller, path: str) -> ContentSummary:
         trail = self._permissions.walk(caller.user, path)
         top = trail.target
@@ -125,6 +136,7 @@ class Files(Service):
 
         return await asyncio.to_thread(add_up)
 
+    @rpc
     def check_access(self, caller: Caller, path: str, action: str) -> None:
         """Refuse unless the caller may do all of `action`, some of the letters `rwx`."""
         if not set(action) <= _ACTIONS.keys():
@@ -133,7 +145,7 @@ class Files(Service):
         bits = sum(_ACTIONS[letter] for letter in set(action))
         self._permissions.require(caller.user, trail, trail.target, bits)
 
-    @change
+    @rpc_change
     def mkdir(
         self,
         caller: Caller,
@@ -153,7 +165,7 @@ class Files(Service):
         parent = self._make_parents(caller, trail, umask)
         self._tree.add(parent, trail.names[-1], caller.user, check_mode(mode))
 
-    @change
+    @rpc_change
     def rename(self, caller: Caller, source: str, target: str, overwrite: bool = False) -> None:
         """Give `source` exactly the name `target`. A file being written there moves too."""
         old, new = (self._permissions.walk(caller.user, path) for path in (source, target))
@@ -184,7 +196,7 @@ class Files(Service):
             self._lifecycle.apply(inode, FileEvent.RENAME, old.path)
             self._tree.move(inode, parent.id, new.names[-1])
 
-    @change
+    @rpc_change
     def delete(self, caller: Caller, path: str, recursive: bool = False) -> None:
         """Whoever is writing this file or, with `recursive`, one beneath it, loses their lease."""
         trail = self._permissions.walk(caller.user, path)
@@ -197,13 +209,13 @@ class Files(Service):
                 self._permissions.require_beneath(caller.user, trail, READ | WRITE | EXECUTE)
             self._lifecycle.apply(inode, FileEvent.DELETE, trail.path)
 
-    @change
+    @rpc_change
     def chmod(self, caller: Caller, path: str, mode: int) -> None:
         trail = self._permissions.walk(caller.user, path)
         self._permissions.require_owner(caller.user, trail)
         self._tree.update(trail.target, mode=check_mode(mode))
 
-    @change
+    @rpc_change
     def chown(
         self, caller: Caller, path: str, owner: str | None = None, group: str | None = None
     ) -> None:
@@ -223,7 +235,7 @@ class Files(Service):
             group_name=check_name(group) if group else trail.target.group_name,
         )
 
-    @change
+    @rpc_change
     def set_times(
         self,
         caller: Caller,
@@ -237,7 +249,7 @@ class Files(Service):
             if value is not None:
                 self._tree.update(trail.target, **{column: check_range("time", value, -(2**63))})
 
-    @change
+    @rpc_change
     def set_replication(self, caller: Caller, path: str, replication: int) -> None:
         file = self._file(caller, path, WRITE).target
         self._lifecycle.apply(file, FileEvent.SET_REPLICATION, path)

@@ -7,6 +7,7 @@ import time
 from minidoop.protocol.membership import Heartbeat, Orders, Usage
 from minidoop.protocol.messages import Address, Block
 from minidoop.server.access import Caller
+from namenode.rpc import rpc
 from namenode.services.base import Service
 
 
@@ -16,10 +17,12 @@ def _require_member(caller: Caller) -> None:
 
 
 class Members(Service):
+    @rpc
     def cluster_id(self, caller: Caller) -> str:
         _require_member(caller)
         return self._state.cluster_id
 
+    @rpc
     async def register(
         self, caller: Caller, cluster_id: str, address: Address, usage: Usage, pid: int = 0
     ) -> str:
@@ -50,10 +53,12 @@ class Members(Service):
         self._manager.nodes[address.id].pid = pid
         return session
 
+    @rpc
     def heartbeat(self, caller: Caller, beat: Heartbeat) -> Orders:
         _require_member(caller)
         return self._manager.heartbeat(beat, time.monotonic())
 
+    @rpc
     def blocks_to_scan(self, caller: Caller, block_ids: list[int]) -> list[tuple[Block, bool]]:
         """Describe the blocks that have bytes to check, and say whether each may be trimmed."""
         _require_member(caller)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from minidoop.server.access import Caller, check_name, digest_of
 from namenode.namespace.database import now_ms
 from namenode.namespace.permissions import denied
+from namenode.rpc import rpc
 from namenode.services.base import Service, check_range
 from namenode.state import State
 
@@ -30,9 +31,11 @@ class Tokens(Service):
             for name in ("renew-interval", "max-lifetime")
         )
 
+    @rpc
     def whoami(self, caller: Caller) -> str:
         return caller.user
 
+    @rpc
     async def issue(self, caller: Caller, renewer: str = "", life_ms: int | None = None) -> str:
         """Return a token for the caller's name. `life_ms` fixes its whole life."""
         if caller.proof == "token":
@@ -52,6 +55,7 @@ class Tokens(Service):
         await self._db.change(save)
         return token
 
+    @rpc
     async def renew(self, caller: Caller, token: str) -> int:
         """Return when the token now expires."""
         row = self._managed_by(caller, token)
@@ -60,9 +64,11 @@ class Tokens(Service):
         await self._db.change(lambda: self._db.execute(query, (expires_ms, row.digest)))
         return expires_ms
 
+    @rpc
     async def cancel(self, caller: Caller, token: str) -> None:
         await self._delete("digest", self._managed_by(caller, token).digest)
 
+    @rpc
     async def cancel_all(self, caller: Caller, user: str) -> int:
         """Revoke every token of `user`; return how many there were."""
         self._permissions.require_superuser(caller.user)

@@ -16,7 +16,8 @@ from namenode.namespace.file_states import FileEvent, FileState, state_of
 from namenode.namespace.leases import LeaseRow
 from namenode.namespace.permissions import READ, WRITE
 from namenode.namespace.tree import Inode, Trail
-from namenode.services.base import DEFAULT_UMASK, Service, change, check_mode, check_range
+from namenode.rpc import rpc
+from namenode.services.base import DEFAULT_UMASK, Service, check_mode, check_range, rpc_change
 from namenode.state import State
 
 _MAX_ALLOCATION = 10_000
@@ -32,6 +33,7 @@ class Writes(Service):
         self._leases = state.leases
         self._max_blocks = state.conf.get_int("dfs.namenode.fs-limits.max-blocks-per-file")
 
+    @rpc
     def check_create(
         self,
         caller: Caller,
@@ -46,12 +48,13 @@ class Writes(Service):
         trail = self._creatable(caller, path, overwrite, parents, replication, block_size)
         self._check_claim(trail, FileEvent.CLAIM)
 
+    @rpc
     def check_append(self, caller: Caller, path: str) -> None:
         """Refuse what `append` would refuse, without changing anything."""
         self._state.check_writable()
         self._check_claim(self._file(caller, path, WRITE), FileEvent.APPEND)
 
-    @change
+    @rpc_change
     def create(
         self,
         caller: Caller,
@@ -76,7 +79,7 @@ class Writes(Service):
         lease = self._leases.grant(draft.id, caller.process, time.monotonic(), overwrite=overwrite)
         return self._describe(lease, draft)
 
-    @change
+    @rpc_change
     def append(self, caller: Caller, path: str) -> Lease:
         file = self._claim(self._file(caller, path, WRITE), FileEvent.APPEND).target
         tail = self._catalog.blocks_of(file.id, max(0, file.length - 1))
@@ -90,7 +93,7 @@ class Writes(Service):
         )
         return self._describe(lease, file)._replace(extended=block)
 
-    @change
+    @rpc_change
     def extend(self, caller: Caller, lease_id: str) -> Placement:
         """Place an append's first bytes, on the nodes that have the file's last block by now.
 
@@ -106,7 +109,7 @@ class Writes(Service):
         self._db.after_commit(self._manager.healer.review_later, [block.id])
         return self._placement(block.id, stamp, nodes, block.stamp, block.length)
 
-    @change
+    @rpc_change
     def truncate(self, caller: Caller, path: str, length: int) -> Lease:
         """If `length` falls inside a block, the caller writes that block's first part anew."""
         trail = self._claim(self._file(caller, path, WRITE), FileEvent.TRUNCATE)
@@ -125,7 +128,7 @@ class Writes(Service):
         last = self._state.located(*cut[0], caller.host) if cut else None
         return self._describe(lease, file)._replace(last=last, blocks_left=1)
 
-    @change
+    @rpc_change
     def allocate(self, caller: Caller, lease_ids: list[str], avoid: list[str]) -> list[Placement]:
         """Place one new block for each of `lease_ids`, off the nodes whose URLs are in `avoid`."""
         check_range("number of blocks", len(lease_ids), 1, _MAX_ALLOCATION)
@@ -143,6 +146,7 @@ class Writes(Service):
             placements.append(self._placement(block_id, FIRST_STAMP, nodes))
         return placements
 
+    @rpc
     def renew_grant(self, caller: Caller, lease_id: str, placement: Placement) -> Placement:
         """Give a block that is still being written under this lease a new grant."""
         lease, file = self._writing(lease_id)
@@ -152,7 +156,7 @@ class Writes(Service):
             raise _not_written(*placement[:2])
         return self._state.grants.for_write(placement)
 
-    @change
+    @rpc_change
     def finish_blocks(self, caller: Caller, lease_id: str, written: list[WrittenBlock]) -> None:
         """Have new blocks healed from now on, though they join the file only when it is closed."""
         _, file = self._writing(lease_id)
@@ -160,7 +164,7 @@ class Writes(Service):
             self._save(file, block, None, FIRST_STAMP, old_length=0)
             self._acknowledge(block.id, node_ids)
 
-    @change
+    @rpc_change
     def complete(self, caller: Caller, lease_id: str, written: list[WrittenBlock]) -> None:
         """`written` has every block, in order; those given to `finish_blocks` name no nodes."""
         lease, file = self._held(lease_id)
@@ -184,6 +188,7 @@ class Writes(Service):
             self._tree.update(file, length=length, modified_ms=now_ms())
         self._lifecycle.advance(file._replace(length=length), lease, FileEvent.CLOSE)
 
+    @rpc
     async def abandon(self, caller: Caller, lease_id: str) -> None:
         def revoke() -> None:
             if lease := self._leases.by_id(lease_id):
@@ -191,11 +196,12 @@ class Writes(Service):
 
         await self._db.change(revoke)
 
+    @rpc
     def renew(self, caller: Caller, lease_ids: list[str], stalled: bool = False) -> None:
         """A `stalled` writer keeps its work, but only until another writer wants the file."""
         self._leases.renew(lease_ids, time.monotonic(), stalled=stalled)
 
-    @change
+    @rpc_change
     def concat(self, caller: Caller, target: str, sources: list[str]) -> None:
         """Move the blocks of `sources` to the end of `target`, and delete `sources`."""
         whole = self._claim(self._file(caller, target, WRITE), FileEvent.CLAIM).target
