@@ -16,6 +16,7 @@ from mapreduce.streaming import python2
 _PYTHON = re.compile(r"python[\d.]*(\.exe)?")
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 _MINDING_CRS = _SHELLS | {"awk", "gawk", "mawk", "nawk", "sed"}
+_WRAPPERS = {"env", "nice", "nohup", "stdbuf", "time", "timeout"}
 _HEAD_BYTES = 1024
 
 
@@ -33,7 +34,8 @@ def split_command(command: str) -> list[str]:
 def started(words: Sequence[str], env: Mapping[str, str]) -> Iterator[Popen[bytes]]:
     """Yield the running command, with three pipes. It stays in this process's group."""
     with ExitStack() as stack:
-        argv, script = _interpreted([_find_program(_program_of(words), env), *words[1:]], env)
+        name, *arguments = _honor_python2(words, env)
+        argv, script = _interpreted([_find_program(name, env), *arguments], env)
         descriptors = []
         if script and (text := _as_unix_text(argv[script])):
             # The original is the user's, or is shared with other tasks.
@@ -53,15 +55,17 @@ def _is_python(program: str) -> bool:
     return bool(_PYTHON.fullmatch(re.split(r"[/\\]", program)[-1]))
 
 
-def _program_of(words: Sequence[str]) -> str:
-    """A plain `python` leaves the version open, so its script may ask for Python 2."""
-    name, *arguments = words
-    if python2.is_unversioned(name) and not os.path.isfile(name):
-        script = next((word for word in arguments if not word.startswith("-")), "")
-        if os.path.isfile(script) and {"-c", "-m"}.isdisjoint(arguments[: arguments.index(script)]):
-            with open(script, "rb") as file:
-                return python2.named_by(file.read(_HEAD_BYTES)) or name
-    return name
+def _honor_python2(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """Replace a plain `python`, which leaves the version open, if its script names Python 2."""
+    candidates = words if os.path.basename(words[0]) in _WRAPPERS else words[:1]
+    for place, name in enumerate(candidates):
+        if python2.is_unversioned(name) and not os.path.isfile(name):
+            arguments = words[place + 1 :]
+            if os.path.isfile(script := python2.script_in(arguments)):
+                with open(script, "rb") as file:
+                    if asked := python2.named_by(file.read(_HEAD_BYTES)):
+                        return [*words[:place], _find_program(asked, env), *arguments]
+    return list(words)
 
 
 def _stand_in(name: str, env: Mapping[str, str]) -> str | None:

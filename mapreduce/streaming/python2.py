@@ -3,6 +3,7 @@
 import codecs
 import os
 import re
+from collections.abc import Iterable
 
 PROGRAMS = ("python2.7", "python2")
 _VERSIONED = re.compile(
@@ -20,6 +21,19 @@ def is_python2(program: str) -> bool:
     r"""A plain `python` has the version of its directory, as in `C:\Python27\python.exe`."""
     parts = re.split(r"[/\\]", program)
     return any(map(_VERSIONED.fullmatch, parts[-3:] if is_unversioned(program) else parts[-1:]))
+
+
+def script_in(arguments: Iterable[str]) -> str:
+    """Return the script among an interpreter's arguments, or "" if it runs none, as with `-c`."""
+    words = iter(arguments)
+    for word in words:
+        if not word.startswith("-"):
+            return word
+        if re.match("-[^-WXQ]*[cm]", word):
+            break
+        if re.fullmatch("-[^-WXQ]*[WXQ]", word):
+            next(words, None)  # the option's value
+    return ""
 
 
 def named_by(script: bytes) -> str | None:

@@ -161,6 +161,8 @@ PYTHON2 = {  # name: (the #! line, the command)
     "a distribution": ("#!/opt/none/anaconda2/bin/python -u", "a.py"),
     "the command": ("", "python2.7 a.py"),
     "the script of a plain python": ("#!/opt/none/python2", "python -u a.py"),
+    "an option with a value": ("#!/opt/none/python2", "python -uW ignore a.py"),
+    "through env": ("#!/opt/none/python2", "/usr/bin/env A=1 python a.py"),
 }
 
 
