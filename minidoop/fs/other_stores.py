@@ -1,12 +1,13 @@
 """Any store that fsspec knows, such as GCS or SFTP, as a `FileSystem`.
 
-Credentials come from fsspec's own configuration. Only its single-path methods are used, since
-`rm`, `copy` and the default `mv` would take a name such as `a[1]` for a glob.
+Only fsspec's single-path methods are used, since `rm`, `copy` and the default `mv` would take a
+name such as `a[1]` for a glob.
 """
 
 import errno
 import inspect
 import io
+import json
 import os
 import posixpath
 from collections.abc import Callable, Iterator
@@ -37,10 +38,15 @@ def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:
 
 
 @cache
-def connect(kind: type["OtherStore"], scheme: str, authority: str) -> FileSystem:
+def connect(
+    kind: type["OtherStore"], scheme: str, authority: str, options: str = "{}"
+) -> FileSystem:
+    """`options` are the store's own, in JSON so that they can be part of the cache's key."""
     if scheme not in (*fsspec.available_protocols(), *fsspec.registry):
         raise OSError(f'No FileSystem for scheme "{scheme}"')
-    store, _ = _Guarded(fsspec.core).url_to_fs(f"{scheme}://{authority}/", use_listings_cache=False)
+    store, _ = _Guarded(fsspec.core).url_to_fs(
+        f"{scheme}://{authority}/", use_listings_cache=False, **json.loads(options)
+    )
     return kind(store, scheme, authority)
 
 

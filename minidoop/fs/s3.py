@@ -1,6 +1,7 @@
 """S3, through s3fs, which by itself neither makes nor removes a directory inside a bucket."""
 
 import errno
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -14,7 +15,34 @@ from minidoop.host.paths import PathLike
 def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:
     if not authority:
         raise ValueError(f"An {scheme} URI needs a bucket, as in {scheme}://bucket/path")
-    return connect(S3Store, scheme, authority)
+    return connect(S3Store, scheme, authority, json.dumps(_s3fs_options(conf, authority)))
+
+
+def _s3fs_options(conf: Configuration, bucket: str) -> dict[str, Any]:
+    """Translate S3A's properties. What they leave unset comes from fsspec's and AWS's settings."""
+
+    def setting(name: str) -> str:
+        for_bucket = f"fs.s3a.bucket.{bucket}.{name}"
+        return for_bucket if for_bucket in conf else f"fs.s3a.{name}"
+
+    def text(name: str) -> str | None:
+        return conf.get(setting(name), "").strip() or None
+
+    options: dict[str, Any] = {}
+    if endpoint := text("endpoint"):
+        scheme = "https" if conf.get_bool(setting("connection.ssl.enabled"), True) else "http"
+        options["endpoint_url"] = endpoint if "://" in endpoint else f"{scheme}://{endpoint}"
+    keys = {"key": text("access.key"), "secret": text("secret.key"), "token": text("session.token")}
+    if any(keys.values()):
+        options |= keys  # all three, so that none is mixed with another account's
+    first_provider = (text("aws.credentials.provider") or "").partition(",")[0].strip()
+    if first_provider.endswith("AnonymousAWSCredentialsProvider"):
+        options["anon"] = True
+    if region := text("endpoint.region"):
+        options["config_kwargs"] = {"region_name": region}
+    if conf.get_bool(setting("path.style.access"), False):
+        options.setdefault("config_kwargs", {})["s3"] = {"addressing_style": "path"}
+    return options
 
 
 def _marker(path: str) -> str:
