@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 Numbers = NDArray[Any]
 BINARY = pa.large_binary()
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def from_numbers(numbers: Numbers) -> pa.Array:

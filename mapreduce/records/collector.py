@@ -9,6 +9,7 @@ from typing import Any
 from mapreduce.errors import RecordError
 from mapreduce.records.batch import BATCH_BYTES, Batch, Emit, Pair
 from mapreduce.records.column import Column
+from mapreduce.records.named_rows import NamedRow
 from mapreduce.records.objects import NUMPY_SCALARS, Frozen, freeze, without_numpy
 from mapreduce.records.writables import BY_PYTHON_TYPE
 
@@ -26,18 +27,19 @@ class _Side:
     def __init__(self) -> None:
         self.items: list[Any] = []
         self.scalar: Any = None
-        """A type that has been admitted, and whose further values need no look unless long."""
+        """The latest scalar type. More values of it skip `admit`, unless they are long strings."""
         self.is_string = False
         """Whether `scalar` is str or bytes."""
         self.weight = 0
         """About how many bytes the admitted items hold."""
         self._kinds: set[type] = set()
+        self._row_class: type | None = None  # of the latest NamedRow
         self._has_tuples = False  # faster to set than adding to `_kinds`
 
     def admit(self, item: Any) -> Any:
         """Return `item` in a form that later changes to it cannot reach."""
         kind = type(item)
-        if kind is tuple:
+        if kind is tuple or kind is self._row_class:
             weight = self.weight
             for field in item:  # several times faster than `all`
                 if type(field) is str:
@@ -62,6 +64,10 @@ class _Side:
             return item
         elif kind in NUMPY_SCALARS:
             return self.admit(item.item())
+        elif issubclass(kind, NamedRow):
+            self._row_class = kind
+            self._kinds.add(kind)
+            return self.admit(item)
         frozen = freeze(item)
         self.weight += len(frozen)
         self._kinds.add(Frozen)

@@ -17,7 +17,9 @@ import pyarrow.compute as pc
 from mapreduce.errors import RecordError
 from mapreduce.records import arrays, exact, writables
 from mapreduce.records.arrays import Numbers
+from mapreduce.records.arrow_types import children
 from mapreduce.records.java_floats import FLOAT, java_float
+from mapreduce.records.named_rows import NamedRow, Names, chosen_names, zipped
 from mapreduce.records.objects import Frozen, freeze, thaw
 from mapreduce.records.writables import Writable
 
@@ -58,12 +60,13 @@ class Column:
         if len(kinds) != 1:
             return None
         (kind,) = kinds
-        if kind is tuple:
+        if kind is tuple or issubclass(kind, NamedRow):
             if len(set(map(len, values))) != 1:
                 return None
             fields = list(map(Column.typed, transposed(values)))
             flat = [field for field in fields if field is not None and not field.type.fields]
-            return Column.of_fields(flat) if flat and len(flat) == len(fields) else None
+            names = getattr(kind, "_fields", ())
+            return Column.of_fields(flat, names) if flat and len(flat) == len(fields) else None
         if kind is str:
             try:
                 return Column(writables.Text, arrays.from_text(values))
@@ -92,11 +95,13 @@ class Column:
         return Column(writable, arrays.from_numbers(numbers.astype(storage)))
 
     @staticmethod
-    def of_fields(fields: Sequence["Column"]) -> "Column":
-        """Zip scalar columns into a column of tuples."""
-        names = [str(index) for index in range(len(fields))]
-        array = pa.StructArray.from_arrays([field.array for field in fields], names)
-        return Column(writables.tuple_of(tuple(field.type for field in fields)), array)
+    def of_fields(fields: Sequence["Column"], names: Names = ()) -> "Column":
+        """Zip columns into a column of tuples."""
+        if any(field.type.name not in writables.BY_NAME for field in fields):
+            return Column.of(zipped([field.to_list() for field in fields], names))
+        numbers = [str(index) for index in range(len(fields))]
+        array = pa.StructArray.from_arrays([field.array for field in fields], numbers)
+        return Column(writables.tuple_of(tuple(field.type for field in fields), names), array)
 
     @staticmethod
     def from_arrow(array: pa.Array | pa.ChunkedArray) -> "Column":
@@ -110,18 +115,9 @@ class Column:
             encoded = pc.dictionary_encode(array, null_encoding="encode")
             distinct = Column.of(exact.python_values(encoded.dictionary))
             return distinct[arrays.to_numbers(encoded.indices)]
-        is_text = kind in (pa.string(), pa.large_string(), pa.string_view())
-        if array.null_count and (is_text or pa.types.is_struct(kind)):
-            # The other rows become what they would be in a batch that had no null.
-            if is_text:
-                rows = arrays.to_text(pc.fill_null(array.cast(arrays.BINARY), arrays.scalar(b"")))
-            else:
-                rows = Column._of_struct(array).to_list()
-            nulls = array.is_null().to_pylist()
-            return Column.of([None if null else row for row, null in zip(rows, nulls, strict=True)])
         if array.null_count:
             return Column.of(exact.python_values(array))
-        if is_text:
+        if kind in arrays.TEXT_TYPES:
             return Column(writables.Text, array.cast(arrays.BINARY))
         if kind in (pa.binary(), arrays.BINARY, pa.binary_view()):
             return Column(writables.BytesWritable, array.cast(arrays.BINARY))
@@ -131,18 +127,13 @@ class Column:
             return Column(writables.DoubleWritable, array.cast(pa.float64()))
         if pa.types.is_boolean(kind):
             return Column(writables.BooleanWritable, array.cast(pa.int64()))
-        if pa.types.is_struct(kind):
-            return Column._of_struct(array)
+        if pa.types.is_struct(kind) and kind.num_fields:
+            fields = array.flatten()
+            if not any(field.null_count or children(field.type) for field in fields):
+                return Column.of_fields(
+                    list(map(Column.from_arrow, fields)), chosen_names(kind.names)
+                )
         return Column.of(exact.python_values(array))
-
-    @staticmethod
-    def _of_struct(array: pa.Array) -> "Column":
-        fields = [Column.from_arrow(field) for field in array.flatten()]
-        if not fields:
-            return Column.of([()] * len(array))
-        if all(field.type.name in writables.BY_NAME for field in fields):
-            return Column.of_fields(fields)
-        return Column.of(list(zip(*(field.to_list() for field in fields), strict=True)))
 
     @staticmethod
     def concat(columns: Sequence["Column"]) -> "Column":
@@ -175,14 +166,14 @@ class Column:
         if kind is object:
             return list(map(thaw, arrays.to_bytes(self.array)))
         if kind is tuple:
-            return self.type.tuples([field.to_list() for field in self.fields])
+            return zipped([field.to_list() for field in self.fields], self.type.names)
         if kind is NoneType:
             return [None] * len(self)
         values: list[Any] = (self.numbers != 0 if kind is bool else self.numbers).tolist()
         return values
 
     def distinct(self) -> tuple[list[Any], Numbers]:
-        """Return the values, with most kinds of repeats left out, and each row's place in them."""
+        """Return the distinct values and each row's index in them. Floats and tuples may repeat."""
         if self.array.type not in (arrays.BINARY, pa.int64()):
             return self.to_list(), np.arange(len(self))
         encoded = pc.dictionary_encode(self.array)
@@ -199,12 +190,8 @@ class Column:
             return pa.nulls(len(self))
         if kind is tuple:
             fields = [field.to_arrow() for field in self.fields]
-            return pa.StructArray.from_arrays(fields, [field.name for field in self.array.type])
+            return pa.StructArray.from_arrays(fields, self.type.names or self.array.type.names)
         return exact.inferred_array(self.to_list()) if kind is object else self.array
-
-    def passed_on(self, result: Any) -> "list[Column] | None":
-        """If a batch mapper's values are rows like these, return them in pieces of a batch each."""
-        return None
 
     def converted(self, target: Writable | None, side: str = "value") -> "Column":
         """Store the same values as `target`, such as integers as IntWritable."""
@@ -230,7 +217,7 @@ class Column:
         return Column(target, stored.array)
 
     def _retyped(self, target: Writable, side: str) -> "Column":
-        """Values that were pickled because of their neighbours may all be of the type wanted."""
+        """A slice of a mixed column is still pickled, though its values may all be of one type."""
         values = self.to_list()
         if (kinds := set(map(type, values))) != {target.python_type}:
             names = " and ".join(sorted(kind.__name__ for kind in kinds))

@@ -5,16 +5,29 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mapreduce.errors import RecordError
+from mapreduce.records import arrays
+from mapreduce.records.named_rows import EMPTY_ROW, chosen_names, zipped
 from mapreduce.records.objects import without_numpy
+from mapreduce.records.to_python import to_python, with_nulls
 
 
-def python_values(array: pa.Array) -> list[Any]:
-    values: list[Any] = array.to_pylist()
-    if "time64[ns]" in str(array.type) and not pa.array(values, array.type).equals(array):
-        raise RecordError("Python's time has no nanoseconds; cast it to an integer")
-    return values
+def python_values(array: pa.Array, *, is_field: bool = False) -> list[Any]:
+    """As `to_python`, but a struct is a tuple, and text need not be UTF-8."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    values: list[Any]
+    if pa.types.is_struct(array.type):
+        names = tuple(array.type.names) if is_field else chosen_names(array.type.names)
+        fields = [python_values(field, is_field=True) for field in array.flatten()]
+        values = zipped(fields, names) if fields else [EMPTY_ROW] * len(array)
+    elif array.type in arrays.TEXT_TYPES:
+        values = arrays.to_text(pc.fill_null(array.cast(arrays.BINARY), arrays.scalar(b"")))
+    else:
+        return to_python(array)
+    return with_nulls(values, array)
 
 
 def inferred_array(values: list[Any]) -> pa.Array:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from types import NoneType
-from typing import Any
 
 from mapreduce.errors import RecordError
 
@@ -14,13 +13,11 @@ class Writable:
     width: int | None = None
     """Bytes that Hadoop stores for one value, if that is constant."""
     fields: tuple["Writable", ...] = ()
+    names: tuple[str, ...] = ()
+    """The names of a tuple's fields, if it has any."""
 
     def __repr__(self) -> str:
         return self.name
-
-    def tuples(self, fields: list[list[Any]]) -> list[Any]:
-        """Return the values of a tuple type, given those of each field."""
-        return list(zip(*fields, strict=True))
 
 
 Text = Writable("Text", str)
@@ -59,9 +56,9 @@ BY_NAME = {
 }
 
 
-def tuple_of(fields: tuple[Writable, ...]) -> Writable:
+def tuple_of(fields: tuple[Writable, ...], names: tuple[str, ...] = ()) -> Writable:
     """Return the type of tuples that all have these scalar fields."""
-    return Writable(f"({', '.join(field.name for field in fields)})", tuple, fields=fields)
+    return Writable(f"({', '.join(field.name for field in fields)})", tuple, None, fields, names)
 
 
 def writable_named(class_name: str) -> Writable:

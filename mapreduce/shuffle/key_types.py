@@ -14,23 +14,13 @@ import numpy as np
 
 from mapreduce.errors import RecordError
 from mapreduce.records import writables
+from mapreduce.records.arrow_types import kind_of
 from mapreduce.records.objects import class_name, without_numpy
+from mapreduce.records.to_python import DAY_NS, SECOND_NS, UNIT_NS, Ticks
 
 Encoded = tuple[str | None, bytes]
 """The name of a key's type, and bytes that sort as it does and are no prefix of another key's."""
 
-_SECOND_NS = 10**9
-_DAY_NS = 86_400 * _SECOND_NS
-_UNIT_NS = {
-    "W": 7 * _DAY_NS,
-    "D": _DAY_NS,
-    "h": 3600 * _SECOND_NS,
-    "m": 60 * _SECOND_NS,
-    "s": _SECOND_NS,
-    "ms": 10**6,
-    "us": 10**3,
-    "ns": 1,
-}
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _NOT_A_TIME: Encoded = None, b"\xff"  # as with NaN, all are one key, which sorts last
 _INVERTED = bytes(reversed(range(256)))
@@ -103,7 +93,7 @@ def _date(day: date) -> Encoded:
 
 
 def _span_ns(span: timedelta) -> int:
-    return span.days * _DAY_NS + span.seconds * _SECOND_NS + span.microseconds * 1000
+    return span.days * DAY_NS + span.seconds * SECOND_NS + span.microseconds * 1000
 
 
 def _timedelta(span: timedelta) -> Encoded:
@@ -112,7 +102,7 @@ def _timedelta(span: timedelta) -> Encoded:
 
 def _clock(name: str, clock: time | datetime, start_ns: int) -> Encoded:
     seconds = (clock.hour * 60 + clock.minute) * 60 + clock.second
-    total_ns = start_ns + seconds * _SECOND_NS + clock.microsecond * 1000
+    total_ns = start_ns + seconds * SECOND_NS + clock.microsecond * 1000
     if (offset := clock.utcoffset()) is None:
         return f"naive {name}", _integer(total_ns)
     return f"aware {name}", _integer(total_ns - _span_ns(offset))
@@ -125,15 +115,15 @@ def _time(clock: time) -> Encoded:
 def _datetime(moment: datetime) -> Encoded:
     if moment != moment:
         return _NOT_A_TIME
-    start_ns = moment.toordinal() * _DAY_NS + getattr(moment, "nanosecond", 0)
+    start_ns = moment.toordinal() * DAY_NS + getattr(moment, "nanosecond", 0)
     return _clock("datetime", moment, start_ns)
 
 
 def _numpy_ns(value: Any) -> int:
     unit, count = np.datetime_data(value.dtype)
-    if unit not in _UNIT_NS:
+    if unit not in UNIT_NS:
         raise RecordError(f"A {value.dtype} cannot be a key. Use a unit from weeks to nanoseconds")
-    return int(value.astype(np.int64)) * count * _UNIT_NS[unit]
+    return int(value.astype(np.int64)) * count * UNIT_NS[unit]
 
 
 def _datetime64(moment: np.datetime64) -> Encoded:
@@ -141,11 +131,21 @@ def _datetime64(moment: np.datetime64) -> Encoded:
         return _NOT_A_TIME
     if np.datetime_data(moment.dtype)[0] in ("Y", "M", "W", "D"):
         return "date", _integer(int(moment.astype("M8[D]").astype(np.int64)) + _EPOCH_DAY, 8)
-    return "naive datetime", _integer(_numpy_ns(moment) + _EPOCH_DAY * _DAY_NS)
+    return "naive datetime", _integer(_numpy_ns(moment) + _EPOCH_DAY * DAY_NS)
 
 
 def _timedelta64(span: np.timedelta64) -> Encoded:
     return _NOT_A_TIME if np.isnat(span) else ("timedelta", _integer(_numpy_ns(span)))
+
+
+def _ticks(ticks: Ticks) -> Encoded:
+    kind = kind_of(ticks.type)
+    if kind == "dates":
+        return "date", _integer(ticks.total_ns // DAY_NS + _EPOCH_DAY, 8)
+    if kind in ("durations", "times"):
+        return "timedelta" if kind == "durations" else "naive time", _integer(ticks.total_ns)
+    name = "aware datetime" if ticks.type.tz else "naive datetime"
+    return name, _integer(ticks.total_ns + _EPOCH_DAY * DAY_NS)
 
 
 def _decimal(number: Decimal) -> Encoded:
@@ -177,6 +177,7 @@ _ENCODERS: dict[type, Callable[[Any], Encoded]] = {
     timedelta: _timedelta,
     np.datetime64: _datetime64,
     np.timedelta64: _timedelta64,
+    Ticks: _ticks,
     Decimal: _decimal,
     UUID: _uuid,
 }

@@ -174,7 +174,7 @@ class MapOutputBuffer:
         self._spill(batch)
 
     def _combined(self, batch: Batch, spill: Callable[[list[Batch]], None]) -> list[Batch]:
-        """Return the combiner's results, but for those that filled a buffer and went to `spill`."""
+        """Run the combiner. Each full buffer of results goes to `spill`; the rest are returned."""
         assert self._shuffle.combiner is not None
         results: list[Batch] = []
         size = 0
@@ -224,7 +224,7 @@ class MapOutputBuffer:
         self._write_run(partition, sorted_batches(batch), len(batch))
 
     def _write_run(self, partition: int, batches: Iterator[Batch], records: int) -> None:
-        """Index a run in the last row of edges, or in a new one if that is past its partition."""
+        """Write a run, and note its edges. A spill that already has this partition is complete."""
         segment = self._writer.write(batches)
         if not self._edges or len(self._edges[-1]) > partition + 1:
             self._edges.append([])

@@ -49,7 +49,7 @@ def _may_be_scattered(segments: Sequence[Segment], context: Context) -> bool:
 
 
 def _ordered_by_group(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The order ends in each record's number, as eight bytes."""
+    """Order each record by its group, and then by its number, which is the last eight bytes."""
     first = 0
     for batch in batches:
         numbers = np.arange(first, first + len(batch)).astype(">i8")

@@ -8,7 +8,7 @@ from operator import length_hint
 from typing import Any
 
 from mapreduce.context import Context
-from mapreduce.records import Batch, Column
+from mapreduce.records import Batch
 from mapreduce.records.batch import Emit, Pair
 from mapreduce.stages.base import MapStage
 from mapreduce.stages.batch_results import as_batches
@@ -90,16 +90,13 @@ class BatchMapper(MapStage):
         self._code = UserCode(mapper, "map", "batch mapper")
 
     def run(self, batches: Iterator[Batch], emit: Emit, context: Context) -> None:
-        given: Column | None = None
-
         def take(results: Any) -> None:
             for result in results if isinstance(results, Iterator) else [results]:
-                for batch in as_batches(result, given):
+                for batch in as_batches(result):
                     emit(batch)
 
         with context.collecting(emit), self._code.started(context, take) as mapper:
             for batch in batches:
-                given = batch.values
                 with noting(lambda: f"mapping the batch that starts at {context.record_place(0)}"):
                     results = mapper(batch.keys.to_arrow(), batch.values.to_arrow())
                     if results is not None:

@@ -27,10 +27,12 @@ from mapreduce import (
     ParquetInputFormat,
     ParquetOutputFormat,
 )
+from mapreduce.records.to_python import Ticks
 from tests.formats.support import read_all, run, write_records
 
 NOON = dt.datetime(2020, 1, 1, 12)
 EAST = dt.timezone(dt.timedelta(hours=5))
+ODD_ZONE = dt.timezone(dt.timedelta(minutes=44, seconds=30))
 
 
 def written(values, division, directory):
@@ -59,6 +61,8 @@ DIVISIONS = pytest.mark.parametrize("division", ["batch", "groups", "parts"])
         [1, 2**64 - 1],
         [Decimal("1.5"), Decimal("12345.678")],
         [7, Decimal("0.5")],
+        [2**70, Decimal("0.5")],
+        [-1, 2**70],
         [[], [1]],
         [NOON.replace(tzinfo=EAST), NOON.replace(tzinfo=dt.UTC)],
         [NOON, pd.Timestamp(1_700_000_000_123_456_789)],
@@ -288,6 +292,7 @@ def test_every_batch_of_json_has_the_same_exact_fields(wrapper, tmp_path):
     [
         ("0.1234567890123456789012", pa.decimal128(30, 22), Decimal("0.1234567890123456789012")),
         ('"1.50"', pa.decimal128(5, 2), Decimal("1.50")),
+        ('"YQ=="', pa.binary(), b"a"),
         ("0.1", pa.float32(), np.float32(0.1)),
         ('"2020-01-01"', pa.date32(), NOON.date()),
         ('"12:00:00"', pa.time64("us"), NOON.time()),
@@ -302,6 +307,8 @@ def test_a_schema_types_json(text, arrow_type, expected, other, tmp_path):
     (tmp_path / "in").write_text(f'{{"x": {text}, "other": {other}}}')
     reading = JsonLinesInputFormat(pa.schema({"x": arrow_type, "y": pa.float64()}))
     assert rows_of(tmp_path / "in", reading)[0]["x"] == expected
+    ((_, row),) = read_all(reading, tmp_path / "in")
+    assert (list(row), row["x"]) == (["x", "y"], expected)
 
 
 @pytest.mark.parametrize(
@@ -309,9 +316,11 @@ def test_a_schema_types_json(text, arrow_type, expected, other, tmp_path):
     [
         (["9007199254740993", "0.5"], None),
         (["1", '"1"'], None),
+        (["1", str(2**64)], None),
         (["9007199254740993"], pa.float64()),
         (["1e300"], pa.float32()),
         (['"007"'], pa.int64()),
+        (['"not base64"'], pa.binary()),
         (['"2020-01-01T10:00:00+05:00"'], pa.timestamp("s")),
     ],
 )
@@ -343,6 +352,13 @@ class Size(enum.IntEnum):
             '["1.50",Infinity,"YQ==","2020-01-01T12:00:00"]',
         ),
         ([pd.Timestamp(1), pd.NaT], '["1970-01-01T00:00:00.000000001",null]'),
+        ([NOON.replace(tzinfo=ODD_ZONE)], '["2020-01-01T12:00:00+00:44:30"]'),
+        ({1: dt.time(1, tzinfo=ODD_ZONE), "a": 2}, '{"1":"01:00:00+00:44:30","a":2}'),
+        (Ticks(2**31 - 1, pa.date32()), '"5881580-07-11"'),
+        (Ticks(-(2**63), pa.timestamp("ns", "UTC")), '"1677-09-21T00:12:43.145224192Z"'),
+        (Ticks(-(2**62), pa.duration("s")), f'"-PT{2**62}S"'),
+        (Ticks(-735_160, pa.date32()), '"-0043-03-15"'),
+        (Ticks(1, pa.time64("ns")), '"00:00:00.000000001"'),
     ],
 )
 def test_json_is_written_exactly(value, text, tmp_path):
@@ -350,9 +366,10 @@ def test_json_is_written_exactly(value, text, tmp_path):
     assert (out / "part-m-00000.jsonl").read_text() == f'{{"x":{text}}}\n'
 
 
-def test_what_json_cannot_hold_is_named(tmp_path):
+@pytest.mark.parametrize("value", [1j, {1: "a", "1": "b"}, {b"a": 1, "YQ==": 2}], ids=str)
+def test_what_json_cannot_hold_is_named(value, tmp_path):
     with pytest.raises(JobError, match="The field b cannot be written as JSON"):
-        write_records(tmp_path, [(None, {"a": 1, "b": [1j]})], JsonLinesOutputFormat)
+        write_records(tmp_path, [(None, {"a": 1, "b": [value]})], JsonLinesOutputFormat)
 
 
 @pytest.mark.parametrize("kind", ["parquet", "json"])
@@ -419,3 +436,90 @@ def test_workers_widen_their_parts_on_the_dfs(fs, workdir):
     files = [status.path for status in fs.scandir(f"{workdir}/out") if status.length]
     table = pa.concat_tables(pq.read_table(pa.BufferReader(fs.read_bytes(f))) for f in files)
     assert table["x"].to_pylist() == [*[None] * 100, 100, *[None] * 100, Decimal("1.5")]
+
+
+@pytest.mark.parametrize("reducers", [0, 1])
+@pytest.mark.parametrize("side", ["key", "value", "nested"])
+def test_a_batch_mappers_struct_fills_a_schema_by_name(side, reducers, tmp_path):
+    place, row = pa.array([{"lon": 10, "lat": 60}]), {"lat": 60, "lon": 10}
+    result, expected = {
+        "key": ((place, 1), row | {"count": 1}),
+        "value": ((None, place), row),
+        "nested": ((None, pa.table({"at": place})), {"at": row}),
+    }[side]
+    (tmp_path / "in").write_text("go")
+    options = {"batch_mapper": lambda *_: result, "reducers": reducers}
+    writing = ParquetOutputFormat(pa.Table.from_pylist([expected]).schema)
+    run(tmp_path / "in", tmp_path / "out", output_format=writing, **options)
+    assert pq.read_table(tmp_path / "out").to_pylist() == [expected]
+    run(tmp_path / "in", tmp_path / "json", output_format=JsonLinesOutputFormat, **options)
+    (part,) = (tmp_path / "json").glob("part*")
+    assert json.loads(part.read_text().replace("value", "count")) == expected
+
+
+@pytest.mark.parametrize("reducers", [0, 1])
+def test_a_batch_mappers_map_stays_a_map(reducers, tmp_path):
+    maps = pa.array([[(1, 2)]], pa.map_(pa.int64(), pa.int64()))
+    (tmp_path / "in").write_text("go")
+    options = {"batch_mapper": lambda *_: (None, maps), "output_format": ParquetOutputFormat}
+    run(tmp_path / "in", tmp_path / "out", reducers=reducers, **options)
+    assert pq.read_table(tmp_path / "out")["value"].combine_chunks() == maps
+
+
+def test_a_clash_in_one_field_leaves_the_others_aligned(tmp_path):
+    rows = [{"lat": 60, "lon": 10, "z": 1}, {"z": "a", "lon": 10, "lat": 60}]
+    for number, row in enumerate(rows):
+        pq.write_table(pa.Table.from_pylist([row | {"in": row}]), tmp_path / str(number))
+    found = rows_of(tmp_path, ParquetInputFormat)
+    assert len({(*row, *row["in"]) for row in found}) == 1
+    assert sorted(found, key=str) == sorted(
+        (rows[0] | r | {"in": rows[0] | r} for r in rows), key=str
+    )
+
+
+@pytest.mark.parametrize("ids", [[7, 5, 3, 1], [7, 5, 3, 2]])
+def test_a_named_pandas_index_is_a_column(ids, tmp_path):
+    frame = pd.DataFrame({"v": list("abcd"), "id": ids})
+    frame.set_index("id").to_parquet(tmp_path / "in", row_group_size=3)
+    assert rows_of(tmp_path, ParquetInputFormat) == frame.to_dict("records")
+    assert [row["id"] for _, row in read_all(ParquetInputFormat(["id"]), tmp_path)] == ids
+
+
+def test_intervals_are_refused_unless_left_out(tmp_path):
+    duckdb.sql(f"copy (select 1 n, [interval 2 day] waits) to '{tmp_path}/in.parquet'")
+    with pytest.raises(JobError, match=r"column waits .* holds intervals"):
+        rows_of(tmp_path, ParquetInputFormat)
+    assert rows_of(tmp_path, ParquetInputFormat(["n"])) == [{"n": 1}]
+
+
+@pytest.mark.parametrize("schema", [None, pa.schema({"v": pa.int8()})])
+def test_a_written_null_comes_before_a_directorys_value(schema, tmp_path):
+    (tmp_path / "v=2").mkdir()
+    (tmp_path / "v=2/f").write_text('{"v": null}\n{}')
+    reading, expected = JsonLinesInputFormat(schema), [{"v": None}, {"v": 2}]
+    assert rows_of(tmp_path, reading) == expected
+    assert [row for _, row in read_all(reading, tmp_path)] == expected
+
+
+@pytest.mark.parametrize("kind", [pa.date32(), pa.timestamp("ms"), pa.timestamp("ms", "UTC")])
+@pytest.mark.parametrize("batches", [False, True])
+def test_times_beyond_pythons_years_are_keys(kind, batches, tmp_path):
+    far = 2**31 - 1 if kind == pa.date32() else 10**15
+    pq.write_table(pa.table({"t": pa.array([far, 0, -far, far], kind)}), tmp_path / "in")
+    options = {"input_format": ParquetInputFormat, "output_format": ParquetOutputFormat}
+    if batches:
+        options["batch_mapper"] = lambda _, rows: (rows.field("t"), 1)
+    else:
+        options["mapper"] = lambda _, row: [(row["t"], 1)]
+    options["reducer"] = lambda key, ones: [(None, {"t": key, "n": sum(ones)})]
+    run(tmp_path / "in", tmp_path / "out", **options)
+    expected = pa.table({"t": pa.array([-far, 0, far], kind), "n": [1, 1, 2]})
+    assert pq.read_table(tmp_path / "out") == expected
+
+
+@pytest.mark.parametrize("line", ["{}", '{"a":{}}', '{"a":{"0":1,"b":[{"c":null}]}}'])
+def test_objects_stay_objects_through_a_batch_mapper(line, tmp_path):
+    (tmp_path / "in").write_text(line)
+    formats = {"input_format": JsonLinesInputFormat, "output_format": JsonLinesOutputFormat}
+    run(tmp_path / "in", tmp_path / "out", batch_mapper=lambda *given: given, **formats)
+    assert (tmp_path / "out/part-r-00000.jsonl").read_text() == f"{line}\n"

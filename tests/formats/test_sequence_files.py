@@ -173,6 +173,9 @@ def test_both_formats_go_by_hadoops_names(tmp_path):
     [
         ([("a", [1])], "values must all be of one type.*got list"),
         ([(1, "a"), ("b", "a")], "keys must all be of one type.*got int and str"),
+        ([("a", 2**63)], f"got int {2**63}"),
+        ([("a", (1, None)), ("a", (1, "x"))], "got NoneType and str in field 1"),
+        ([("a", (1,)), ("a", (1, 2))], "got tuples of 1 and of 2 fields"),
         ([("a", 1)] * 16 + [("a", 1.5)] * 64, "expected LongWritable, received DoubleWritable"),
     ],
 )

@@ -112,7 +112,7 @@ def test_columns_are_settled_over_the_first_row_group(tmp_path):
     "first, later, cause",
     [
         ("a", "\udcff", "UTF8"),
-        (1, 2**70, "too large"),
+        (1, 10**80, "cannot be stored"),
     ],
 )
 def test_what_a_parquet_file_cannot_hold_fails_the_job(first, later, cause, tmp_path):

@@ -27,14 +27,17 @@ from mapreduce import (
 )
 from mapreduce.records import Collector
 from mapreduce.records.batch import BATCH_BYTES
+from mapreduce.records.to_python import Ticks
 from mapreduce.stages.batch_results import as_batches
 from mapreduce.stages.reducers import GroupReducer
+from tests.formats.support import read_all
 
 
 def values_of(side):
     return [value for batch in as_batches(("key", side)) for value in batch.values.to_list()]
 
 
+NS_TIME, NS_STAMP = pa.time64("ns"), pa.timestamp("ns")
 SIDES = {
     "ints and floats": ([1, 2.5, True], [1, 2.5, True]),
     "NumPy's scalars": ([np.int8(1), (np.float32(0.5),)], [1, (0.5,)]),
@@ -54,6 +57,11 @@ SIDES = {
     "structs beside a null": (pa.array([{"a": {"b": 1}}, None]), [((1,),), None]),
     "GBK beside a null": (pa.array([b"\xb2", None]).view(pa.string()), ["\udcb2", None]),
     "a lone surrogate": (["\ud800"], ["\ud800"]),
+    "a time's nanoseconds": (pa.array([[1]], pa.list_(NS_TIME)), [[Ticks(1, NS_TIME)]]),
+    "the lowest timestamp": (pa.array([-(2**63)], NS_STAMP), [Ticks(-(2**63), NS_STAMP)]),
+    "an Arrow scalar": (pa.scalar(1, NS_TIME), [Ticks(1, NS_TIME)]),
+    "an iterator": (map(abs, [-1, -2]), [1, 2]),
+    "one record with a list": ({"ids": [1, 2]}, [{"ids": [1, 2]}]),
 }
 
 
@@ -62,11 +70,43 @@ def test_a_batch_mappers_values_are_kept_exactly(side, expected):
     assert repr(values_of(side)) == repr(expected)
 
 
-@pytest.mark.parametrize("times", [[1], [None, 1], [[1]]])
-def test_a_time_that_python_cannot_hold_is_refused(times):
-    kind = pa.list_(pa.time64("ns")) if times == [[1]] else pa.time64("ns")
-    with pytest.raises(RecordError, match="values cannot be kept exactly"):
-        values_of(pa.array(times, kind))
+AMBIGUOUS = {
+    "dict": ([1, 2], {"y": np.arange(2)}),
+    "tuple": ([1, 2], (pa.array([1, 2]), 1)),
+    "nested": (None, {"a": (pd.Series([1, 2]),)}),
+    "list in values": ([1, 2], ([10, 20], 1)),
+    "list in keys": (([1, 2], "a"), [1, 2]),
+}
+
+
+@pytest.mark.parametrize("result", AMBIGUOUS.values(), ids=AMBIGUOUS)
+def test_a_column_inside_a_single_value_is_refused(result):
+    with pytest.raises(RecordError, match="holds an array or a list"):
+        list(as_batches(result))
+
+
+@pytest.mark.parametrize("make", [pa.table, pa.record_batch, pd.DataFrame])
+def test_a_table_gives_a_named_tuple_for_each_row(make):
+    table = make({"n": [1, 2], "s": ["a", None]})
+    (batch,) = as_batches((table, table))
+    for side in batch.keys, batch.values:
+        assert side.to_list() == [(1, "a"), (2, None)]
+        assert {row._fields for row in side.to_list()} == {("n", "s")}
+
+
+def test_keys_stay_with_their_rows_when_a_table_is_cut():
+    chunks = [[f"{n}".ljust(LARGE) for n in range(20)], [], [None]]
+    table = pa.table({"s": pa.chunked_array(chunks, pa.string())})
+    pairs = [pair for batch in as_batches((np.arange(21), table)) for pair in batch.pairs()]
+    assert pairs == [(n, (text,)) for n, text in enumerate(table["s"].to_pylist())]
+
+
+@pytest.mark.parametrize("reducer", [None, lambda key, rows: [(key, row) for row in rows]])
+def test_a_sequence_file_stores_named_structs_as_tuples(run, reducer):
+    rows = pa.table({"a": [1], "b": ["x"]})
+    options = {"reducer": reducer, "output_format": SequenceFileOutputFormat}
+    run(Job(batch_mapper=lambda *_: iter([(rows, rows), ((2, "y"), (2, "y"))]), **options), "a")
+    assert read_all(SequenceFileInputFormat(), run.output) == [((1, "x"),) * 2, ((2, "y"),) * 2]
 
 
 @pytest.mark.parametrize("values", [[1, 2.5], ["a", b"b"], [{"n": [1]}, {"n": [0.5]}], [2**70]])

@@ -1,7 +1,9 @@
 """Writing a SequenceFile. Its header waits for the first record, which gives the types."""
 
 import os
+import reprlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +13,11 @@ from mapreduce.formats.base import BatchWriter
 from mapreduce.formats.sequence.header import SYNC_INTERVAL, Header, vint
 from mapreduce.formats.sequence.serialization import encode, fixed_width, vints
 from mapreduce.formats.source import MAX_FIELD_BYTES
-from mapreduce.records import Batch, arrays, writables
+from mapreduce.records import Batch, Column, arrays, writables
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.batch import RecordTypes
+from mapreduce.records.column import transposed
+from mapreduce.records.named_rows import NamedRow
 from minidoop.fs import FileWriter
 
 MAX_BLOCK_BYTES = 8_000_000
@@ -34,6 +38,36 @@ def _bytes(strings: pa.Array) -> memoryview:
     return arrays.offsets_and_data(strings)[1].data
 
 
+def _storable(column: Column, side: str) -> Column:
+    """Return the column in a type that has a Writable. A tuple's names are not stored."""
+    if column.type.names:
+        return Column(writables.tuple_of(column.type.fields), column.array)
+    if column.type != writables.Objects:
+        return column
+    items = [tuple(item) if isinstance(item, NamedRow) else item for item in column.to_list()]
+    if (typed := Column.typed(items)) is None:
+        raise RecordError(
+            f"A SequenceFile's {side} must all be of one type: str, bytes, a 64-bit int, "
+            f"float, bool, None, or alike tuples of those; got {_misfit(items)}. "
+            "JsonLinesOutputFormat and ParquetOutputFormat take more kinds of values"
+        )
+    return typed
+
+
+def _misfit(items: list[Any]) -> str:
+    """Say why these have no one Writable."""
+    if len(kinds := sorted({type(item).__name__ for item in items})) > 1:
+        return " and ".join(kinds)
+    if kinds == ["tuple"] and all(items):
+        if len(lengths := sorted(set(map(len, items)))) > 1:
+            return f"tuples of {lengths[0]} and of {lengths[-1]} fields"
+        for index, field in enumerate(transposed(items)):
+            if Column.typed(field) is None:
+                return f"{_misfit(field)} in field {index}"
+    unfit = next(item for item in items if Column.typed([item]) is None)
+    return f"{kinds[0]} {reprlib.repr(unfit)}"
+
+
 class SequenceWriter(BatchWriter):
     def __init__(
         self, file: FileWriter, header: Header, types: RecordTypes, block_bytes: int
@@ -50,6 +84,7 @@ class SequenceWriter(BatchWriter):
         if not len(batch):
             return
         batch = batch.converted(self._types)
+        batch = Batch(_storable(batch.keys, "keys"), _storable(batch.values, "values"))
         self._admit(batch)
         keys, values = encode(batch.keys), encode(batch.values)
         if self._header.in_blocks:
@@ -70,13 +105,6 @@ class SequenceWriter(BatchWriter):
             ("keys", batch.keys, header.key_type),
             ("values", batch.values, header.value_type),
         ]:
-            if column.type == writables.Objects:
-                kinds = " and ".join(sorted({type(item).__name__ for item in column.to_list()}))
-                raise RecordError(
-                    f"A SequenceFile's {side} must all be of one type: str, bytes, a 64-bit int, "
-                    f"float, bool, None, or alike tuples of those; got {kinds}. "
-                    "JsonLinesOutputFormat and ParquetOutputFormat take lists and dicts"
-                )
             if self._file.tell() and column.type != expected:
                 raise RecordError(
                     f"Type mismatch in a SequenceFile's {side}: "

@@ -1,29 +1,22 @@
 """Casts that keep each value or fail. Arrow's safe cast turns "007" into 7 and 57 into true."""
 
+from base64 import b64decode
 from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapreduce.formats.tables import nested
-from mapreduce.formats.tables.column_types import (
-    NUMBERS,
-    TEMPORAL,
-    FieldError,
-    children,
-    field_error,
-    kind_of,
-    unwrapped,
-)
-from mapreduce.records import arrays
+from mapreduce.formats.tables.column_types import FieldError, field_error
+from mapreduce.records import arrays, nested
+from mapreduce.records.arrow_types import NUMBERS, TEMPORAL, children, kind_of, unwrapped
 
 NO_FIELDS = pa.field("_no_fields", pa.null())
-"""Stands in a struct that has no fields yet, which Parquet cannot store."""
+"""A placeholder for a struct that has no fields yet, since Parquet cannot store an empty one."""
 
 
 def cast(array: pa.Array, target: pa.DataType, path: str = "", *, parse: bool = False) -> pa.Array:
-    """With `parse`, the values are JSON's, where text stands for the types that JSON lacks."""
+    """`path` names the field in errors. With `parse`, text may stand for a type that JSON lacks."""
     if array.type == target:
         return array
     array = nested.decoded(array)
@@ -97,10 +90,15 @@ def _parsed(text: pa.Array, target: pa.DataType) -> pa.Array:
     if kind == "UUIDs":
         raw = [None if each is None else UUID(each).bytes for each in text.to_pylist()]
         return target.wrap_array(pa.array(raw, target.storage_type))
+    if kind == "bytes":
+        raw = [
+            None if each is None else b64decode(each, validate=True) for each in text.to_pylist()
+        ]
+        return pa.array(raw, target)
     if kind == "times":
         stamps = pc.binary_join_element_wise("1970-01-01", text, "T")
         return stamps.cast(pa.timestamp(target.unit)).cast(target)
-    if kind == "datetimes":  # Arrow refuses any zone here, but without Z the clock reads the same
+    if kind == "datetimes":  # a column with no zone takes UTC times, but Arrow refuses their Z
         text = pc.utf8_rtrim(text, "Z")
     return text.cast(target)
 

@@ -17,10 +17,11 @@ from mapreduce.formats.base import BATCH_MAPPER, BatchReader, InputFormat, Input
 from mapreduce.formats.tables.casting import cast
 from mapreduce.formats.tables.column_types import common_type, without_positions
 from mapreduce.formats.tables.from_python import from_python
-from mapreduce.formats.tables.rows import ArrowRows
+from mapreduce.formats.tables.selection import Selection
 from mapreduce.records import Batch, Column
 from mapreduce.records.batch import BATCH_BYTES
 from mapreduce.records.column import transposed
+from mapreduce.records.row_columns import ArrowRows
 from minidoop.config import Configuration
 
 URL = "mapreduce.jdbc.url"
@@ -29,18 +30,6 @@ PASSWORD = "mapreduce.jdbc.password"
 _INPUT = "mapreduce.jdbc.input"
 _MAX_BATCH_ROWS = 1 << 9  # more only gives the garbage collector work
 Row = tuple[Any, ...]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Which rows are wanted."""
-
-    table: str | None = None
-    query: str | None = None
-    columns: Sequence[str] = ()
-    where: str | None = None
-    order_by: Sequence[str] = ()
-    parameters: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,7 +59,7 @@ def row_ranges(rows: int, maps: int) -> list[tuple[int, int]]:
 
 
 def _cut_to_fit(rows: list[Row]) -> Iterator[tuple[Column, list[Row]]]:
-    """The rows before these, which set how many were fetched, may have been much smaller."""
+    """Cut rows into batches. A fetch is sized by earlier rows, which may have been smaller."""
     values = Column.of(rows)
     if len(rows) == 1 or (nbytes := values.array.nbytes) <= 2 * BATCH_BYTES:
         yield values, rows
@@ -87,11 +76,6 @@ def _as_structs(rows: list[Row]) -> pa.Array:
     return pa.StructArray.from_arrays(columns, list(map(str, range(len(columns)))))
 
 
-class _Tuples(ArrowRows):
-    def passed_on(self, result: Any) -> None:
-        """Their fields have no names to keep."""
-
-
 class _Reader(BatchReader):
     """Reads a range of row numbers. That is right only while its edges are the same rows."""
 
@@ -102,7 +86,7 @@ class _Reader(BatchReader):
     def batches(self) -> Iterator[Batch]:
         for batch, rows in self._bounded():
             if (row_type := self._split.row_type) is not None:
-                yield Batch(batch.keys, _Tuples(cast(_as_structs(rows), row_type)))
+                yield Batch(batch.keys, ArrowRows(cast(_as_structs(rows), row_type)))
             else:
                 yield batch
 
@@ -217,7 +201,7 @@ class DBInputFormat(InputFormat):
         ]
         if not conf.get_bool(BATCH_MAPPER, False):
             return result
-        # Only the values tell: in SQLite a column has no fixed type, and a numeric often no scale.
+        # From the values: an SQLite column has no fixed type, and a numeric may lack a scale.
         row_type = reduce(common_type, (_Reader(split).row_type() for split in result))
         return [replace(split, row_type=without_positions(row_type)) for split in result]
 

@@ -1,5 +1,6 @@
 """Python values as Arrow arrays, exactly. `pa.array` alone makes a mixture fit its first value."""
 
+import dataclasses
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -14,18 +15,11 @@ from uuid import UUID
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.formats.tables import nested
 from mapreduce.formats.tables.casting import cast
-from mapreduce.formats.tables.column_types import (
-    NO_KEYS,
-    common_type,
-    field_error,
-    kind_of,
-    positioned,
-    unwrapped,
-)
-from mapreduce.formats.tables.to_python import MapItems, Ticks, to_python
-from mapreduce.records import arrays
+from mapreduce.formats.tables.column_types import common_type, field_error, positioned
+from mapreduce.records import arrays, nested
+from mapreduce.records.arrow_types import NO_KEYS, kind_of, unwrapped
+from mapreduce.records.to_python import MapItems, Ticks, to_python
 
 MAX_FIELDS = 10_000
 _SCALARS = {
@@ -145,7 +139,7 @@ def plain_value(value: Any) -> Any:
 def fields_of(item: Any) -> dict[str, Any]:
     """Return the fields of a mapping, a dataclass or a named tuple."""
     if hasattr(item, "__dataclass_fields__"):
-        return {name: getattr(item, name) for name in item.__dataclass_fields__}
+        return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
     return dict(zip(item._fields, item, strict=True) if hasattr(item, "_fields") else item)
 
 
@@ -161,7 +155,10 @@ def _integers(values: Values, path: str) -> pa.Array:
             return pa.array(values, arrow_type)
         except (OverflowError, pa.ArrowInvalid):
             continue
-    raise field_error(path, "has an integer that is too large for 64 bits; declare it a decimal")
+    if all(-(2**63) <= value < 2**64 for value in values if value is not None):
+        # Found in separate batches, these would meet in a uint64 column and fail there.
+        raise field_error(path, "needs both int64 and uint64; declare it a decimal")
+    return _decimals([None if value is None else Decimal(value) for value in values], path)
 
 
 def _decimals(values: Values, path: str) -> pa.Array:

@@ -20,14 +20,21 @@ from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
 from mapreduce.formats.files import FileSplit
 from mapreduce.formats.lines import Lines
 from mapreduce.formats.tables import json_rows
-from mapreduce.formats.tables.column_types import FieldError, common_type, walk, without_positions
+from mapreduce.formats.tables.column_types import (
+    FieldError,
+    common_type,
+    field_error,
+    without_positions,
+)
 from mapreduce.formats.tables.from_python import from_python
 from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_partition, partitions_of
-from mapreduce.formats.tables.rows import RowColumn
 from mapreduce.formats.text import LineInputFormat, LineRecordReader
 from mapreduce.records import Batch, arrays
 from mapreduce.records.arrays import Numbers
+from mapreduce.records.arrow_types import walk
 from mapreduce.records.batch import BATCH_BYTES
+from mapreduce.records.row_columns import RowColumn
+from mapreduce.records.to_python import as_dicts
 from minidoop.config import Configuration
 
 _NO_FIELDS = pa.struct([])
@@ -37,7 +44,8 @@ _NO_FIELDS = pa.struct([])
 class JsonSplit(FileSplit):
     partition: Partition = field(default=NO_PARTITION, repr=False, compare=False)
     row_type: pa.DataType = field(default=_NO_FIELDS, repr=False, compare=False)
-    """Of the fields that a batch mapper gets from the lines."""
+    """The schema or, for a batch mapper without one, the fields of all the lines."""
+    has_schema: bool = field(default=False, repr=False, compare=False)
 
 
 class _JsonColumn(RowColumn):
@@ -63,35 +71,45 @@ class _JsonColumn(RowColumn):
         return values
 
     def to_list(self) -> list[Any]:
+        if self._split.has_schema:
+            return as_dicts(self.to_arrow())
         values = self._values()
         for name, value in self._split.partition.values.items():
             for row in values:
-                if type(row) is dict and row.get(name) is None:
-                    row[name] = value
+                if type(row) is dict:
+                    row.setdefault(name, value)
         return values
 
     def to_arrow(self) -> pa.Array:
-        with self._placing_errors():
+        # An output that asks for these rows would take a FieldError for its own.
+        with self._placing_errors(RecordError):
             rows = json_rows.as_structs(self._text, self._split.row_type, self._values)
-            return self._split.partition.added_to(rows, fill=True)
+            return self._split.partition.added_to(rows, self._written_nulls)
 
-    def field_names(self) -> list[str]:
-        return [*self._split.row_type.names, *self._split.partition.values]
+    def _written_nulls(self, name: str) -> Numbers:
+        """Say which lines have this field with the value null. Arrow reads a missing one alike."""
+        if not pc.match_substring(self._text, "null").true_count:
+            return np.zeros(len(self), bool)
+        return np.array([name in row and row[name] is None for row in self._values()])
 
     def widened(self, row_type: pa.DataType) -> pa.DataType:
         """Return a type that also holds these lines."""
         if json_rows.read_with_arrow(self._text, row_type, "error") is not None:
             return row_type
-        with self._placing_errors():
-            return common_type(row_type, from_python(json_rows.check_objects(self._values())).type)
+        with self._placing_errors(FieldError):
+            found = from_python(json_rows.check_objects(self._values())).type
+            for path, inner in walk(found):
+                if pa.types.is_decimal(inner):  # which JSON output would turn into text
+                    raise field_error(path, "has an integer beyond 64 bits; declare it a decimal")
+            return common_type(row_type, found)
 
     @contextmanager
-    def _placing_errors(self) -> Iterator[None]:
+    def _placing_errors(self, raised: type[RecordError]) -> Iterator[None]:
         try:
             yield
         except FieldError as error:
             place = f"{self._split.path}, in the lines from offset {self._offsets[0]}"
-            raise FieldError(f"{place}: {error}") from None
+            raise raised(f"{place}: {error}") from None
 
 
 class _Reader(LineRecordReader):
@@ -142,7 +160,7 @@ def _row_type(splits: Sequence[JsonSplit], conf: Configuration) -> pa.DataType:
 
 
 class JsonLinesInputFormat(LineInputFormat):
-    """The key is None and the value a line's JSON. `schema` types a batch mapper's struct array."""
+    """The key is None and the value a line's JSON. `schema` chooses and types its fields."""
 
     def __init__(self, schema: pa.Schema | None = None) -> None:
         self._schema = schema
@@ -154,9 +172,12 @@ class JsonLinesInputFormat(LineInputFormat):
         plain = cast(list[FileSplit], super().splits(conf))
         partitions = partitions_of([split.path for split in plain], conf, self._schema)
         found = [JsonSplit(**vars(split), partition=partitions[split.path]) for split in plain]
+        if self._schema is not None:
+            declared = pa.struct(self._schema)
+            return [replace(split, row_type=declared, has_schema=True) for split in found]
         if not found or not conf.get_bool(BATCH_MAPPER, False):
             return found
-        row_type = _row_type(found, conf) if self._schema is None else pa.struct(self._schema)
+        row_type = _row_type(found, conf)
         return [replace(split, row_type=row_type) for split in found]
 
     def record_reader(self, split: JsonSplit, context: Context) -> RecordReader:

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.formats.tables import nested
 from mapreduce.formats.tables.casting import cast
-from mapreduce.formats.tables.column_types import TEMPORAL, field_error, kind_of, rebuilt, unwrapped
+from mapreduce.formats.tables.column_types import field_error, rebuilt
 from mapreduce.formats.tables.from_python import from_python
-from mapreduce.records import arrays
+from mapreduce.records import arrays, nested
+from mapreduce.records.arrow_types import TEMPORAL, kind_of, unwrapped
 
 
 def finite_float(digits: str) -> float:
@@ -59,7 +59,7 @@ def _may_be_rounded(rows: pa.Array) -> bool:
 
 def check_objects(values: list[Any]) -> list[Any]:
     if set(map(type, values)) != {dict}:
-        raise field_error("", "is not a JSON object, as a batch mapper needs")
+        raise field_error("", "is not a JSON object, as a schema or a batch mapper needs")
     return values
 
 

@@ -16,8 +16,9 @@ from mapreduce.formats.tables.column_types import FieldError, common_type, witho
 from mapreduce.formats.tables.parquet_columns import remember_input_columns
 from mapreduce.formats.tables.parquet_file import ParquetFile
 from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_partition, partitions_of
-from mapreduce.formats.tables.rows import ArrowRows
 from mapreduce.records import Batch
+from mapreduce.records.arrow_types import children
+from mapreduce.records.row_columns import ArrowRows
 from minidoop.config import Configuration
 from minidoop.fs import LocatedFileStatus, resolve
 
@@ -29,7 +30,9 @@ class _Contents:
     schemas: tuple[pa.Schema, pa.Schema]
     """With INT96 timestamps in microseconds, and in nanoseconds."""
     fine: set[str]
+    """The INT96 columns that have nanoseconds."""
     far: set[str]
+    """The INT96 columns that have years outside the range of nanoseconds."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class ParquetSplit(FileSplit):
     row_groups: range = range(0)
     partition: Partition = field(default=NO_PARTITION, repr=False, compare=False)
     in_nanoseconds: frozenset[str] = frozenset()
-    """The INT96 columns that need them."""
+    """The INT96 columns to read in nanoseconds."""
     row_type: pa.DataType | None = field(default=None, repr=False, compare=False)
     """What a batch mapper gets, if the files differ in their columns."""
     contents: _Contents | None = field(default=None, repr=False, compare=False)
@@ -78,22 +81,22 @@ def _stored(columns: list[str] | None, schema: pa.Schema) -> list[str]:
     return [name for name in columns or schema.names if name in schema.names]
 
 
-def _shared_type(row_types: list[pa.DataType]) -> pa.DataType | None:
-    """Return a type with the columns of all. None leaves each file its own, as where they clash."""
-    if len(row_types) < 2:
-        return None
-    columns: dict[str, list[pa.DataType]] = {}
-    for each in (each for row_type in row_types for each in row_type):
-        known = columns.setdefault(each.name, [])
-        if each.type not in (pa.null(), *known):
-            known.append(each.type)
-    with suppress(FieldError):
-        return pa.struct({name: _widest(types) for name, types in columns.items()})
-    return None
+def _aligned(types: list[pa.DataType]) -> list[pa.DataType]:
+    """Return the type in which to read each of these, so that all have one order of fields.
 
-
-def _widest(types: list[pa.DataType]) -> pa.DataType:
-    return types[0] if len(types) == 1 else without_positions(reduce(common_type, types, pa.null()))
+    It is the same for all, except in those fields whose types clash.
+    """
+    distinct = [each for each in dict.fromkeys(types) if each != pa.null()]
+    if len(distinct) < 2:
+        return (distinct or [pa.null()]) * len(types)
+    if not all(map(pa.types.is_struct, distinct)):
+        with suppress(FieldError):
+            return [without_positions(reduce(common_type, distinct))] * len(types)
+        return types
+    structs = [{inner.name: inner.type for inner in children(each)} for each in types]
+    names = list(dict.fromkeys(name for fields in structs for name in fields))
+    columns = [_aligned([fields.get(name, pa.null()) for fields in structs]) for name in names]
+    return [pa.struct(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 class ParquetInputFormat(FileInputFormat):
@@ -114,7 +117,7 @@ class ParquetInputFormat(FileInputFormat):
                 f"The column {min(both)} has both nanoseconds and years outside 1677 to 2262, "
                 "which no Arrow timestamp can hold"
             )
-        partitions, row_types = partitions_of(list(files), conf), []
+        partitions, row_types = partitions_of(list(files), conf), {}
         for uri, file in files.items():
             known = dict.fromkeys([*file.schemas[0].names, *partitions[uri].values])
             if absent := [name for name in self._columns or () if name not in known]:
@@ -123,16 +126,18 @@ class ParquetInputFormat(FileInputFormat):
             names = _stored(self._columns, file.schemas[0])
             fields = [file.schemas[name in fine].field(name) for name in names]
             fields += [each for each in partitions[uri].schema if each.name not in names]
-            row_types.append(pa.struct(fields))
-        distinct = list(dict.fromkeys(row_types))
+            row_types[uri] = pa.struct(fields)
+        distinct = list(dict.fromkeys(row_types.values()))
         remember_input_columns((each for row_type in distinct for each in row_type), conf)
-        shared = _shared_type(distinct) if conf.get_bool(BATCH_MAPPER, False) else None
+        aligned = {}
+        if len(distinct) > 1 and conf.get_bool(BATCH_MAPPER, False):
+            aligned = dict(zip(distinct, _aligned(distinct), strict=True))
         return [
             replace(
                 split,
                 partition=partitions[split.path],
                 in_nanoseconds=fine,
-                row_type=shared,
+                row_type=aligned.get(row_types[split.path]),
                 contents=None,
             )
             for split in found
@@ -146,6 +151,11 @@ class ParquetInputFormat(FileInputFormat):
             parquet = ParquetFile(reader, uri)
             if len(set(names := parquet.schema.names)) < len(names):
                 raise RecordError(f"{uri} has two columns called {max(names, key=names.count)}")
+            if intervals := parquet.intervals(self._columns or names):
+                raise RecordError(
+                    f"The column {intervals[0]} of {uri} holds intervals, which Arrow reads as "
+                    "raw bytes. Leave it out with ParquetInputFormat(columns), or store it as text"
+                )
             needs = parquet.int96_needs(self._columns or names)
             contents = _Contents((parquet.schema, parquet.schema_in_nanoseconds()), *needs)
         edges, first = parquet.edges, 0

@@ -14,14 +14,13 @@ import pyarrow as pa
 
 from mapreduce.formats.tables.casting import NO_FIELDS, cast
 from mapreduce.formats.tables.column_types import (
-    NO_KEYS,
     FieldError,
     common_type,
     in_order,
     is_alike,
-    is_rebuildable,
     rebuilt,
 )
+from mapreduce.records.arrow_types import NO_KEYS, is_rebuildable
 from minidoop.config import Configuration
 
 _INPUT_COLUMNS = "minidoop.parquet.input.columns"
@@ -42,7 +41,7 @@ def input_columns(conf: Configuration) -> InputColumns:
 
 
 def remember_input_columns(fields: Iterable[pa.Field], conf: Configuration) -> None:
-    """Tell the tasks of these. Where files disagree on a column, its values alone decide."""
+    """Put the input's columns in the settings, except those whose type differs between files."""
     known, disputed = input_columns(conf), set()
     for field in fields:
         other = known.get(field.name)
@@ -75,7 +74,7 @@ def _storable(arrow_type: pa.DataType) -> pa.DataType:
 
 
 class Seen(NamedTuple):
-    """What some rows have needed."""
+    """The type that holds all the rows seen so far."""
 
     type: pa.DataType = pa.struct([])
     misfits: frozenset[str] = frozenset()

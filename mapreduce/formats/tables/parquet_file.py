@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 
 from mapreduce.formats.source import DamagedFileError
-from mapreduce.formats.tables import nested
-from mapreduce.formats.tables.column_types import walk
-from mapreduce.records import arrays
+from mapreduce.records import arrays, nested
+from mapreduce.records.arrow_types import walk
 from mapreduce.records.batch import BATCH_BYTES
+from mapreduce.records.row_sizes import cut_into_batches, row_sizes
 
 _MAX_BATCH_ROWS = 1 << 14
 _FIRST_BATCH_ROWS = 16
@@ -30,11 +30,14 @@ class ParquetFile:
         with self._reading(length, "footer, which ends here"):
             self._opened = self._open()
             self.footer, self.schema = self._opened.metadata, self._opened.schema_arrow
-            self._leaves = [(each.path, each.physical_type) for each in self._opened.schema]
-            _ = self.schema.names  # decodes them
+            self._leaves = [each.physical_type for each in self._opened.schema]
+            _ = self.schema.names  # fails here if a name is not UTF-8
+            self._indexes = _range_indexes(self.schema, self.footer.num_rows)
+            self.schema = self._with_indexes(self.schema)
             self._groups = list(map(self.footer.row_group, range(self.footer.num_row_groups)))
             if sum(group.num_rows for group in self._groups) != self.footer.num_rows:
                 raise pa.ArrowInvalid("its counts of rows disagree")
+        self._first_rows = list(accumulate((each.num_rows for each in self._groups), initial=0))
         # True offsets are in the columns' metadata, where damage makes PyArrow abort the process.
         sums = list(accumulate((max(1, each.total_byte_size) for each in self._groups), initial=0))
         data = length - self.footer.serialized_size
@@ -72,7 +75,7 @@ class ParquetFile:
             for _, inner in walk(field.type)
             if not pa.types.is_nested(getattr(inner, "storage_type", inner))
         ]
-        for number, (owner, (_, found)) in enumerate(zip(owners, self._leaves, strict=False)):
+        for number, (owner, found) in enumerate(zip(owners, self._leaves, strict=False)):
             if found == physical_type and owner in names:
                 yield owner, number
 
@@ -88,14 +91,22 @@ class ParquetFile:
                 )
                 for batches in zip(*both, strict=True):
                     micros, nanos = (arrays.to_numbers(_leaf(b).cast(pa.int64())) for b in batches)
-                    if (nanos != micros * 1000).any():  # the two sides wrap alike
+                    if (nanos != micros * 1000).any():  # an overflow wraps both sides alike
                         fine.add(name)
                     if (nanos // 1000 != micros).any():
                         far.add(name)
         return fine, far
 
     def schema_in_nanoseconds(self) -> pa.Schema:
-        return self._open("ns").schema_arrow
+        return self._with_indexes(self._open("ns").schema_arrow)
+
+    def _with_indexes(self, schema: pa.Schema) -> pa.Schema:
+        return pa.schema([*schema, *(pa.field(name, pa.int64()) for name in self._indexes)])
+
+    def intervals(self, names: Collection[str]) -> list[str]:
+        """Return those of these columns that hold Parquet's INTERVAL."""
+        leaves = self._leaves_of(names, "FIXED_LEN_BYTE_ARRAY")
+        return [name for name, n in leaves if self._opened.schema[n].converted_type == "INTERVAL"]
 
     def rows(
         self, number: int, names: list[str], in_nanoseconds: Collection[str] = ()
@@ -108,15 +119,19 @@ class ParquetFile:
             most = max(1, min(most, _MAX_BATCH_ROWS, self._most_repeated_rows(number, names)))
             size = min(most, _FIRST_BATCH_ROWS)
             finer = [name for name in names if name in in_nanoseconds]
-            files = [(self._opened, names), *([(self._open("ns"), finer)] if finer else [])]
+            stored = [name for name in names if name not in self._indexes]
+            files = [(self._opened, stored), *([(self._open("ns"), finer)] if finer else [])]
             sources = [file.iter_batches(size, [number], some, False) for file, some in files]
             for batch, *more in zip(*sources, strict=True):
                 for name in finer:
                     index = batch.schema.get_field_index(name)
                     batch = batch.set_column(index, more[0].field(name), more[0][name])
+                for name in self._indexes.keys() & set(names):
+                    ids = self._indexes[name][self._first_rows[number] + seen :][: len(batch)]
+                    batch = batch.add_column(names.index(name), name, pa.array(ids, pa.int64()))
                 rows = nested.struct_array(batch.schema, batch.columns, len(batch))
                 nested.check_text(rows)  # pages may have no checksum
-                pieces, nbytes = nested.cut_into_batches(rows)
+                pieces, nbytes = cut_into_batches(rows)
                 yield from pieces
                 seen += len(batch)
                 size = max(1, min(most, 16 * size, BATCH_BYTES * len(batch) // max(1, nbytes)))
@@ -134,8 +149,20 @@ class ParquetFile:
             for leaf in leaves:
                 with suppress(pa.ArrowException, OSError):  # some encodings have no dictionary
                     values = _leaf(next(reader.iter_batches(1, [number], [leaf], False)))
-                    longest += nested.row_sizes(values).max(initial=0)
+                    longest += row_sizes(values).max(initial=0)
         return _MAX_READ_BYTES // max(1, int(longest))
+
+
+def _range_indexes(schema: pa.Schema, rows: int) -> dict[str, range]:
+    """Return pandas's index, if it has a name and evenly spaced numbers. No column holds those."""
+    with suppress(ValueError, LookupError, TypeError):  # pandas did not write this file
+        (index,) = schema.pandas_metadata["index_columns"]
+        ids = range(index["start"], index["stop"], index["step"])
+        # Files that were cut from a larger table still have its metadata.
+        if index["name"] is not None and len(ids) == rows:
+            name = str(index["name"])
+            return {"__index_level_0__" if name in schema.names else name: ids}
+    return {}
 
 
 def _leaf(batch: pa.RecordBatch) -> pa.Array:

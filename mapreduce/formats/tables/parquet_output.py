@@ -17,7 +17,6 @@ from mapreduce.formats.base import BatchWriter, RecordWriter
 from mapreduce.formats.files import FileOutputFormat
 from mapreduce.formats.lazy import LazyWriter
 from mapreduce.formats.multiple.small_files import HeldFile
-from mapreduce.formats.tables import nested
 from mapreduce.formats.tables.casting import cast
 from mapreduce.formats.tables.column_types import FieldError, field_error
 from mapreduce.formats.tables.from_python import from_python
@@ -29,8 +28,10 @@ from mapreduce.formats.tables.parquet_parts import (
     rewrite,
     share_schema,
 )
-from mapreduce.formats.tables.rows import ArrowRows, RowType, as_rows, numbered
-from mapreduce.records import Batch, Column, writables
+from mapreduce.formats.tables.rows import as_rows, numbered
+from mapreduce.records import Batch, Column, nested, writables
+from mapreduce.records.named_rows import chosen_names
+from mapreduce.records.row_columns import ArrowRows, ArrowTuples
 from minidoop.config import Configuration
 from minidoop.fs import FileSystem, FileWriter, resolve
 
@@ -41,22 +42,33 @@ _scratch_numbers = count()
 def _named_arrays(side: str, column: Column) -> list[tuple[str, pa.Array]] | None:
     """Return the fields that `as_rows` would make of a column, if Arrow already holds them."""
     if isinstance(column, ArrowRows):
-        return list(zip(column.rows.type.names, column.rows.flatten(), strict=True))
-    if column.type == writables.Objects:
+        rows = column.rows
+        names = (
+            chosen_names(rows.type.names) if isinstance(column, ArrowTuples) else rows.type.names
+        )
+    elif column.type == writables.Objects:
         return None
-    if column.type.python_type is NoneType:
+    elif column.type.python_type is NoneType:
         return []
-    if not (fields := column.type.fields):
+    elif not column.type.fields:
         return [(side, column.to_arrow())]
-    names = column.type.names if isinstance(column.type, RowType) else numbered(side, len(fields))
-    return list(zip(names, column.to_arrow().flatten(), strict=True))
+    else:
+        rows, names = column.to_arrow(), column.type.names
+    return list(zip(names or numbered(side, rows.type.num_fields), rows.flatten(), strict=True))
 
 
 def _declared_names(names: tuple[str, ...], declared: list[str]) -> tuple[str, ...]:
     """Give fields that have no names of their own those of the schema, if they are as many."""
     sides = {match and match[1] for match in map(_UNNAMED.fullmatch, map(str, names))}
-    if None in sides or set(names) <= set(declared) or len(names) > len(declared):
+    if set(names) <= set(declared) or len(names) > len(declared):
         return names
+    if None in sides:  # the others take the names that are left
+        unnamed = [name for name in names if name not in declared]
+        left = [name for name in declared if name not in names]
+        if len(unnamed) != len(left) or not all(_UNNAMED.fullmatch(str(n)) for n in unnamed):
+            return names
+        renamed = dict(zip(unnamed, left, strict=True))
+        return tuple(renamed.get(name, name) for name in names)
     if sides == {"value"}:  # the key was None
         return tuple(declared[-len(names) :])
     fits = sides == {"key"} or len(names) == len(declared)

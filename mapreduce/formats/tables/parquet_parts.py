@@ -11,9 +11,10 @@ import pyarrow as pa
 from mapreduce.errors import JobError
 from mapreduce.formats.compression import CODEC, output_codec
 from mapreduce.formats.tables.casting import NO_FIELDS, cast
-from mapreduce.formats.tables.column_types import FieldError, field_error, walk
+from mapreduce.formats.tables.column_types import FieldError, field_error
 from mapreduce.formats.tables.parquet_columns import Seen, input_columns
 from mapreduce.formats.tables.parquet_file import ParquetFile
+from mapreduce.records.arrow_types import walk
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import FileSystem, FileWriter, resolve
 
@@ -122,7 +123,11 @@ def share_schema(
 
 
 def _tables(parts: dict[str, Seen]) -> list[tuple[list[str], Seen]]:
-    """Files whose columns clash are tables apart, unless only a task or a partition names them."""
+    """Return the files that must share a schema, and what their rows need.
+
+    That is all of them or, if their columns clash, those whose names differ only in a task's number
+    or a partition's value.
+    """
     with suppress(FieldError):
         return [(list(parts), reduce(Seen.merged, parts.values()))] if parts else []
     tables = defaultdict(list)

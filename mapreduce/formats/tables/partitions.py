@@ -2,19 +2,20 @@
 
 import datetime as dt
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mapreduce.formats.listing import INPUT_PATHS, split_paths
-from mapreduce.formats.tables import nested
 from mapreduce.formats.tables.casting import cast
-from mapreduce.formats.tables.column_types import kind_of
+from mapreduce.records import arrays, nested
+from mapreduce.records.arrays import Numbers
+from mapreduce.records.arrow_types import kind_of
 from minidoop.config import Configuration
 from minidoop.fs import globs, resolve
 
@@ -35,8 +36,13 @@ class Partition(NamedTuple):
         kept = [field for field in self.schema if field.name in names]
         return Partition({field.name: self.values[field.name] for field in kept}, pa.schema(kept))
 
-    def added_to(self, rows: pa.Array, *, fill: bool = False) -> pa.Array:
-        """A field that the rows have themselves stays as it is, but `fill` replaces its nulls."""
+    def added_to(
+        self, rows: pa.Array, written_nulls: Callable[[str], Numbers] | None = None
+    ) -> pa.Array:
+        """Add these values to the rows that lack the field.
+
+        With `written_nulls`, a null stands for a missing field, except in the rows that it marks.
+        """
         if not self.values:
             return rows
         fields = {field.name: field for field in rows.type}
@@ -44,10 +50,15 @@ class Partition(NamedTuple):
         for field in self.schema:
             name, own = field.name, columns.get(field.name)
             added = pa.repeat(pa.scalar(self.values[name], field.type), len(rows))
-            if own is None or (fill and pa.types.is_null(own.type)):
+            if own is None:
                 fields[name], columns[name] = field, added
-            elif fill and own.null_count:
-                columns[name] = pc.coalesce(own, cast(added, own.type, name, parse=True))
+            elif written_nulls and own.null_count:
+                if pa.types.is_null(own.type):
+                    fields[name], own = field, own.cast(field.type)
+                is_missing = arrays.to_mask(own.is_null()) & ~written_nulls(name)
+                added = cast(added, own.type, name, parse=True)
+                picked = np.arange(len(rows)) + len(rows) * is_missing
+                columns[name] = arrays.take(pa.concat_arrays([own, added]), picked)
         return nested.struct_array(list(fields.values()), list(columns.values()), len(rows))
 
 

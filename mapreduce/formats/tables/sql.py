@@ -6,16 +6,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from operator import length_hint
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchTableError, SQLAlchemyError
 
 from mapreduce.errors import RecordError
+from mapreduce.formats.tables.selection import Selection
 from mapreduce.records.batch import BATCH_BYTES
-
-if TYPE_CHECKING:
-    from mapreduce.formats.tables.database import Selection
 
 Expression = sa.ColumnElement[Any]
 _LOCAL_FETCH_ROWS, _FETCH_ROWS = 32, 512
@@ -98,7 +96,7 @@ def _keep_months(connection: Any) -> None:
 
 
 @contextmanager
-def connect(address: str, selection: "Selection") -> Iterator["Rows"]:
+def connect(address: str, selection: Selection) -> Iterator["Rows"]:
     url = sa.make_url(address)
     try:
         engine = sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)
@@ -130,7 +128,7 @@ def _spelled(name: str, known: Collection[str]) -> str | None:
 class Rows:
     """The selected rows, in an order in which no two different rows tie."""
 
-    def __init__(self, connection: sa.Connection, selection: "Selection") -> None:
+    def __init__(self, connection: sa.Connection, selection: Selection) -> None:
         self._connection, self._selection = connection, selection
         source, key = self._table(selection.table) if selection.table else self._query()
         self._columns = dict(source.columns.items())

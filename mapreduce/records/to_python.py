@@ -1,17 +1,29 @@
 """Arrow arrays as Python values, with nothing lost that `to_pylist` loses."""
 
 from contextlib import suppress
+from datetime import datetime, timedelta
 from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.formats.tables import nested
-from mapreduce.formats.tables.column_types import TEMPORAL, kind_of, walk
-from mapreduce.records import arrays
+from mapreduce.records import arrays, nested
+from mapreduce.records.arrow_types import TEMPORAL, kind_of, walk
 
 _NAT = -(2**63)  # the count that pandas takes for "not a time"
+SECOND_NS = 10**9
+DAY_NS = 86_400 * SECOND_NS
+UNIT_NS = {
+    "W": 7 * DAY_NS,
+    "D": DAY_NS,
+    "h": 3600 * SECOND_NS,
+    "m": 60 * SECOND_NS,
+    "s": SECOND_NS,
+    "ms": 10**6,
+    "us": 10**3,
+    "ns": 1,
+}
 
 
 class MapItems(list[tuple[Any, Any]]):
@@ -38,8 +50,31 @@ class Ticks:
     def to_arrow(self) -> pa.Array:
         return pa.array([self.count], _storage(self.type)).view(self.type)
 
+    @property
+    def total_ns(self) -> int:
+        """The nanoseconds since 1970, since midnight, or in the duration."""
+        unit = getattr(self.type, "unit", "D" if self.type == pa.date32() else "ms")
+        return self.count * UNIT_NS[unit]
+
     def __str__(self) -> str:
-        return str(self.to_arrow().cast(pa.string())[0])
+        """Return ISO 8601, with as many digits as the year needs."""
+        if (kind := kind_of(self.type)) == "durations":
+            seconds, rest_ns = divmod(abs(self.total_ns), SECOND_NS)
+            return f"{'-' if self.count < 0 else ''}PT{seconds}{_fraction(rest_ns)}S"
+        days, rest_ns = divmod(self.total_ns, DAY_NS)
+        seconds, rest_ns = divmod(rest_ns, SECOND_NS)
+        day = str(np.datetime64(days, "D"))
+        day = day.zfill(len("-0001-01-01")) if day.startswith("-") else day
+        clock = f"{datetime.min + timedelta(seconds=seconds):%H:%M:%S}{_fraction(rest_ns)}"
+        if kind == "dates":
+            return day
+        if kind == "times" and not days:
+            return clock
+        return f"{day}T{clock}{'Z' if kind == 'datetimes with a zone' else ''}"
+
+
+def _fraction(nanoseconds: int) -> str:
+    return f".{nanoseconds:09}".rstrip("0").rstrip(".")
 
 
 def _storage(temporal: pa.DataType) -> pa.DataType:
@@ -66,13 +101,14 @@ def to_python(array: pa.Array) -> list[Any]:
         else:
             items = to_python(inner)
             values = [items[start:stop] for start, stop in spans]
+    return with_nulls(values, array)
+
+
+def with_nulls(values: list[Any], array: pa.Array) -> list[Any]:
+    """Put None wherever the array has a null."""
     for row in np.flatnonzero(arrays.to_mask(array.is_null())).tolist():
         values[row] = None
     return values
-
-
-def as_tuples(structs: pa.Array) -> list[tuple[Any, ...]]:
-    return list(zip(*map(to_python, structs.flatten()), strict=True)) or [()] * len(structs)
 
 
 def as_dicts(structs: pa.Array) -> list[Any]:
@@ -83,7 +119,7 @@ def as_dicts(structs: pa.Array) -> list[Any]:
 
 def _temporal(array: pa.Array) -> list[Any]:
     counts = array.view(_storage(array.type))
-    # Of these, `to_pylist` silently drops the nanoseconds or makes a missing value.
+    # `to_pylist` would drop a time's nanoseconds, and take the lowest count for a missing value.
     if array.type != pa.time64("ns") and _NAT not in arrays.to_numbers(counts):
         with suppress(ValueError, OverflowError):
             values: list[Any] = array.to_pylist()

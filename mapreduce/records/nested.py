@@ -1,16 +1,14 @@
-"""Taking Arrow's nested arrays apart, putting them together, and measuring their rows."""
+"""Taking Arrow's nested arrays apart, and putting them together."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapreduce.formats.tables.column_types import children, kind_of, unwrapped, walk
 from mapreduce.records import arrays
 from mapreduce.records.arrays import Numbers
-from mapreduce.records.batch import BATCH_BYTES
+from mapreduce.records.arrow_types import unwrapped
 
 
 def decoded(array: pa.Array) -> pa.Array:
@@ -25,8 +23,8 @@ def null_mask(array: pa.Array) -> pa.Array | None:
     return array.is_null() if array.null_count else None
 
 
-def _counts(numbers: pa.Array) -> Numbers:
-    """Return them with 0 for null."""
+def counts(numbers: pa.Array) -> Numbers:
+    """Return lengths or indices as NumPy's integers, with 0 for a null."""
     values = arrays.to_numbers(numbers).astype(np.int64)
     return values * arrays.to_mask(numbers.is_valid()) if numbers.null_count else values
 
@@ -42,7 +40,7 @@ def elements(lists: pa.Array) -> tuple[Numbers, pa.Array]:
     if pa.types.is_map(lists.type):
         plain, buffers = pa.list_(lists.type.field(0)), lists.buffers()[:2]
         lists = pa.Array.from_buffers(plain, len(lists), buffers, -1, lists.offset, [lists.values])
-    return offsets_of(_counts(pc.list_value_length(lists))), lists.flatten()
+    return offsets_of(counts(pc.list_value_length(lists))), lists.flatten()
 
 
 def list_array(
@@ -85,33 +83,7 @@ def leaves(array: pa.Array) -> Iterator[pa.Array]:
 
 
 def check_text(array: pa.Array) -> None:
-    """Refuse what is not UTF-8. Validated whole, a dictionary under null structs is refused too."""
+    """Refuse text that is not UTF-8."""
+    # Leaf by leaf, because Arrow wrongly refuses a whole struct that has a dictionary and nulls.
     for leaf in leaves(array):
         leaf.validate(full=True)
-
-
-def row_sizes(array: pa.Array) -> Numbers:
-    """Estimate the bytes of each value, once dictionaries are decoded."""
-    if pa.types.is_dictionary(array.type):
-        sizes: Numbers = np.append(row_sizes(array.dictionary), 0)[_counts(array.indices)]
-        return sizes
-    array = decoded(array)
-    kind = kind_of(array.type)
-    if kind == "structs":
-        return sum(map(row_sizes, array.flatten()), np.zeros(len(array), np.int64))
-    if children(array.type):
-        offsets, values = elements(array)
-        return np.diff(offsets_of(row_sizes(values))[offsets]) + 4
-    if kind in ("text", "bytes"):
-        return _counts(pc.binary_length(array.cast(arrays.BINARY))) + 4
-    return np.full(len(array), 8)
-
-
-def cut_into_batches(rows: pa.Array) -> tuple[list[pa.Array], int]:
-    """Also return the size of all the rows, once decoded."""
-    has_dictionary = any(pa.types.is_dictionary(each) for _, each in walk(rows.type))
-    if not has_dictionary and (nbytes := rows.get_total_buffer_size()) <= 2 * BATCH_BYTES:
-        return [rows], nbytes
-    offsets = offsets_of(row_sizes(rows))
-    starts = np.flatnonzero(np.diff(offsets[:-1] // BATCH_BYTES, prepend=-1)).tolist()
-    return [rows[start:stop] for start, stop in pairwise([*starts, len(rows)])], int(offsets[-1])
