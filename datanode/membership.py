@@ -15,7 +15,7 @@ from datanode.space import Space
 from datanode.store import ReplicaStore
 from minidoop.client.blocks import BlockSource, spans
 from minidoop.protocol.checksums import chunk_crcs
-from minidoop.protocol.membership import Heartbeat, Job, Orders
+from minidoop.protocol.membership import BlockCommand, Heartbeat, Orders
 from minidoop.protocol.messages import Address
 from minidoop.server.grants import Grants
 
@@ -46,13 +46,13 @@ class Membership:
         self._link = link
         self._scanner = scanner
         streams = conf.get_int("dfs.namenode.replication.max-streams", minimum=1)
-        self._workers = ThreadPoolExecutor(streams, "job")
+        self._workers = ThreadPoolExecutor(streams, "command")
         self._deleter = ThreadPoolExecutor(1, "delete")
         self._wake = threading.Event()
         self._stopping = False
         self._lock = threading.Lock()  # of the three below
         self._session = ""
-        self._running_jobs = 0
+        self._running_commands = 0
         self._finished: list[tuple[int, bool]] = []
 
     def run(self) -> None:
@@ -86,7 +86,7 @@ class Membership:
 
     def _begin_session(self, session: str) -> None:
         with self._lock:
-            self._session, self._running_jobs, self._finished = session, 0, []
+            self._session, self._running_commands, self._finished = session, 0, []
 
     def _register(self) -> str:
         cluster_id = self._link.call("cluster_id", str)
@@ -126,7 +126,7 @@ class Membership:
             unreported = self._store.block_ids() if orders.report else unreported or None
             self._obey(orders, session)
             if unreported is None and not changed:
-                # After a round of jobs, the namenode will have planned the next in a moment.
+                # After a round of commands, the namenode will have planned the next in a moment.
                 is_mending = any(succeeded for _, succeeded in finished)
                 self._pause(
                     min(self._interval_s, _NEXT_ROUND_S) if is_mending else self._interval_s
@@ -134,9 +134,9 @@ class Membership:
 
     def _obey(self, orders: Orders, session: str) -> None:
         with self._lock:
-            self._running_jobs += len(orders.jobs)
-        for job in orders.jobs:
-            self._workers.submit(self._run_job, job, session)
+            self._running_commands += len(orders.commands)
+        for command in orders.commands:
+            self._workers.submit(self._run_command, command, session)
         if orders.suspects:
             self._workers.submit(self._scanner.scan, orders.suspects)
         self._deleter.submit(self._tidy, orders)
@@ -153,44 +153,44 @@ class Membership:
         except OSError as error:
             log.error("Cannot delete: %s", error)
 
-    def _run_job(self, job: Job, session: str) -> None:
+    def _run_command(self, command: BlockCommand, session: str) -> None:
         if session != self._session:
             return
-        block_id, succeeded = job.source.block.id, False
+        block_id, succeeded = command.source.block.id, False
         try:
-            succeeded = self._copy_or_drop(job, session)
+            succeeded = self._copy_or_drop(command, session)
         except OSError as error:
-            log.warning("Cannot %s blk_%d: %s", job.action, block_id, error.strerror)
+            log.warning("Cannot %s blk_%d: %s", command.action, block_id, error.strerror)
         finally:
             with self._lock:
                 if session == self._session:
                     self._finished.append((block_id, succeeded))
-                    self._running_jobs -= 1
-                    if succeeded and not self._running_jobs:
+                    self._running_commands -= 1
+                    if succeeded and not self._running_commands:
                         self._wake.set()
 
-    def _copy_or_drop(self, job: Job, session: str) -> bool:
-        block = job.source.block
+    def _copy_or_drop(self, command: BlockCommand, session: str) -> bool:
+        block = command.source.block
         with closing(BlockSource(self._link.client)) as source:
 
             def verified() -> Iterator[tuple[int, memoryview]]:
                 for offset, span in spans(block.length):
                     # A slow copy may outlast a grant.
-                    located = job.source._replace(grant=self._grants.for_read(block.id))
+                    located = command.source._replace(grant=self._grants.for_read(block.id))
                     source.read(located, offset, span)
                     yield offset, span
 
-            if job.action == "copy":
+            if command.action == "copy":
                 copy = ((offset, span, chunk_crcs(span)) for offset, span in verified())
                 with self._space.writing(block.length):
-                    self._store.install(block.id, block.stamp, copy, job.newest_stamp)
+                    self._store.install(block.id, block.stamp, copy, command.newest_stamp)
                 return True
             for _ in verified():
                 pass
             if source.failed_nodes:  # then this may be the only whole replica
                 return False
         with self._lock:  # a new session may be counting on this replica
-            return session == self._session and self._store.delete(block.id, job.newest_stamp)
+            return session == self._session and self._store.delete(block.id, command.newest_stamp)
 
 
 def _take_page(block_ids: list[int]) -> list[int]:

@@ -36,7 +36,7 @@ class RefusedError(OSError):
 
 
 @dataclass(slots=True)
-class _Attempt:
+class _Incoming:
     """A write under way. A restart forgets it, and its writer then goes on without this node."""
 
     stamp: int
@@ -57,7 +57,7 @@ class ReplicaStore:
         self.used = 0
         self._volume = volume or Volume()
         self._replicas: dict[int, Replica] = {}
-        self._attempts: dict[int, _Attempt] = {}
+        self._incoming: dict[int, _Incoming] = {}
         self._changed: set[int] = set()
         self._folders: set[str] = set()
         self._held: set[int] = set()
@@ -79,13 +79,13 @@ class ReplicaStore:
         return self._replicas.get(block_id)
 
     def state_of(self, block_id: int) -> ReplicaState:
-        if attempt := self._attempts.get(block_id):
-            return attempt.state
+        if incoming := self._incoming.get(block_id):
+            return incoming.state
         return ReplicaState.FINALIZED if block_id in self._replicas else ReplicaState.ABSENT
 
     def writes_under_way(self) -> list[tuple[int, int]]:
         """Return the block and stamp of each."""
-        return [(block_id, attempt.stamp) for block_id, attempt in self._attempts.copy().items()]
+        return [(block_id, incoming.stamp) for block_id, incoming in self._incoming.copy().items()]
 
     def block_ids(self) -> list[int]:
         with self._mutex:
@@ -122,17 +122,17 @@ class ReplicaStore:
             hold.enter_context(self.holding({piece.placement.block_id for piece, _ in pieces}))
             finished = {}
             for piece, data in pieces:
-                if not (attempt := self._attempt_for(piece)):
+                if not (incoming := self._incoming_for(piece)):
                     continue
                 event = ReplicaEvent.FINISH if piece.last else ReplicaEvent.WRITE
-                attempt.cache = cache
+                incoming.cache = cache
                 if piece.length == MAX_TRANSFER and len(pieces) == 1 and not piece.last:
                     # Nothing is promised of it yet, so the next piece may already set out.
-                    self._behind.submit(self._put_behind, attempt, piece, data, hold.pop_all())
+                    self._behind.submit(self._put_behind, incoming, piece, data, hold.pop_all())
                     return
-                self._put(attempt, piece.offset, data, piece.crcs)
+                self._put(incoming, piece.offset, data, piece.crcs)
                 if self._next(piece.placement.block_id, event) is ReplicaState.FINALIZED:
-                    finished[piece.placement.block_id] = attempt
+                    finished[piece.placement.block_id] = incoming
             self._finish(finished)
 
     def install(
@@ -149,16 +149,16 @@ class ReplicaStore:
                 raise RefusedError(block_id, "has been written since this copy was ordered")
 
         check_not_newer()
-        attempt = self._new_attempt(f"{block_id}_{os.urandom(4).hex()}", stamp)
+        incoming = self._in_tmp(f"{block_id}_{os.urandom(4).hex()}", stamp)
         try:
             for offset, data, crcs in spans:
-                self._put(attempt, offset, data, crcs)
+                self._put(incoming, offset, data, crcs)
             with self.holding([block_id]):
                 check_not_newer()
                 self._interrupt(block_id, ReplicaEvent.COPY)
-                self._finish({block_id: attempt})
+                self._finish({block_id: incoming})
         finally:
-            self._remove_drafts(attempt)
+            self._remove_temporary(incoming)
 
     def delete(self, block_id: int, newest_stamp: int) -> bool:
         """Delete a replica, or a write under way, unless it is newer than `newest_stamp`."""
@@ -191,7 +191,7 @@ class ReplicaStore:
     def abandon(self, block_id: int, stamp: int) -> None:
         """Give up the write under way, if it is still the one with this stamp."""
         with self.holding([block_id]):
-            if (attempt := self._attempts.get(block_id)) and attempt.stamp == stamp:
+            if (incoming := self._incoming.get(block_id)) and incoming.stamp == stamp:
                 self._interrupt(block_id, ReplicaEvent.ABANDON)
 
     def probe(self) -> None:
@@ -229,23 +229,23 @@ class ReplicaStore:
     def _interrupt(self, block_id: int, event: ReplicaEvent) -> None:
         """End any write under way, and remove the replica if that is where `event` leads."""
         after = self._next(block_id, event)
-        if attempt := self._attempts.pop(block_id, None):
-            self._remove_drafts(attempt)
+        if incoming := self._incoming.pop(block_id, None):
+            self._remove_temporary(incoming)
         if after is ReplicaState.ABSENT:
             self._remove(block_id)
 
     def _latest_stamp(self, block_id: int) -> int:
-        found = (self.get(block_id), self._attempts.get(block_id))
+        found = (self.get(block_id), self._incoming.get(block_id))
         return max([0, *(known.stamp for known in found if known)])
 
     def _meta_of(self, replica: Replica) -> str:
         return meta_path(self.directory, replica.block_id, replica.stamp)
 
-    def _new_attempt(self, name: str, stamp: int) -> _Attempt:
+    def _in_tmp(self, name: str, stamp: int) -> _Incoming:
         path = f"{self.directory}/tmp/{name}"
-        return _Attempt(stamp, 0, path, f"{path}.meta", ReplicaState.WRITING)
+        return _Incoming(stamp, 0, path, f"{path}.meta", ReplicaState.WRITING)
 
-    def _attempt_for(self, piece: Piece) -> _Attempt | None:
+    def _incoming_for(self, piece: Piece) -> _Incoming | None:
         """Return None if the block is already finished, with this piece in it."""
         block_id, stamp = piece.placement[:2]
         if self._latest_stamp(block_id) > stamp:
@@ -254,27 +254,27 @@ class ReplicaStore:
             if piece.offset + piece.length > replica.length:
                 raise RefusedError(block_id, "is already finished")
             return None
-        attempt = self._attempts.get(block_id)
-        if not attempt or attempt.stamp != stamp:
+        incoming = self._incoming.get(block_id)
+        if not incoming or incoming.stamp != stamp:
             if piece.offset != piece.placement.base_length:
                 raise RefusedError(block_id, "lacks the earlier part of this write")
-            attempt = self._attempts[block_id] = self._begin(piece.placement, replica)
-        if attempt.failure:
-            raise attempt.failure
-        if not piece.placement.base_length <= piece.offset <= attempt.length:
+            incoming = self._incoming[block_id] = self._begin(piece.placement, replica)
+        if incoming.failure:
+            raise incoming.failure
+        if not piece.placement.base_length <= piece.offset <= incoming.length:
             raise RefusedError(block_id, f"cannot be written at offset {piece.offset}")
-        return attempt
+        return incoming
 
-    def _begin(self, placement: Placement, replica: Replica | None) -> _Attempt:
+    def _begin(self, placement: Placement, replica: Replica | None) -> _Incoming:
         block_id, stamp, base_stamp, base_length = placement[:4]
         state = self._next(block_id, ReplicaEvent.APPEND if base_stamp else ReplicaEvent.CREATE)
         if state is ReplicaState.WRITING:
-            return self._new_attempt(str(block_id), stamp)
+            return self._in_tmp(str(block_id), stamp)
         if not replica or replica.stamp < base_stamp:
             raise RefusedError(block_id, "is not current here")
         self._cut(replica, base_length)
         path = data_path(self.directory, block_id)
-        return _Attempt(stamp, base_length, path, self._meta_of(replica), state)
+        return _Incoming(stamp, base_length, path, self._meta_of(replica), state)
 
     def _cut(self, replica: Replica, length: int) -> None:
         sizes = {
@@ -287,52 +287,52 @@ class ReplicaStore:
             self._volume.truncate(path, size)
         self._record(replica.block_id, replica._replace(length=length))
 
-    def _put(self, attempt: _Attempt, offset: int, data: memoryview, crcs: list[int]) -> None:
-        if attempt.cache or len(data) < MAX_TRANSFER:
-            self._volume.write(attempt.data, offset, data)
+    def _put(self, incoming: _Incoming, offset: int, data: memoryview, crcs: list[int]) -> None:
+        if incoming.cache or len(data) < MAX_TRANSFER:
+            self._volume.write(incoming.data, offset, data)
         else:
-            self._volume.write_uncached(attempt.data, offset, data)
-        self._volume.write(attempt.meta, offset // CHUNK_SIZE * 4, pack_crcs(crcs[:-1]))
-        attempt.length = max(attempt.length, offset + len(data))
+            self._volume.write_uncached(incoming.data, offset, data)
+        self._volume.write(incoming.meta, offset // CHUNK_SIZE * 4, pack_crcs(crcs[:-1]))
+        incoming.length = max(incoming.length, offset + len(data))
 
     def _put_behind(
-        self, attempt: _Attempt, piece: Piece, data: memoryview, hold: ExitStack
+        self, incoming: _Incoming, piece: Piece, data: memoryview, hold: ExitStack
     ) -> None:
         with hold:
             try:
-                self._put(attempt, piece.offset, data, piece.crcs)
+                self._put(incoming, piece.offset, data, piece.crcs)
             except OSError as error:
-                attempt.failure = error
+                incoming.failure = error
 
-    def _finish(self, attempts: dict[int, _Attempt]) -> None:
-        for attempt in attempts.values():
-            self._volume.sync(attempt.data)
-            self._volume.sync(attempt.meta)
-        folders = {block_folder(self.directory, block_id) for block_id in attempts}
+    def _finish(self, finished: dict[int, _Incoming]) -> None:
+        for incoming in finished.values():
+            self._volume.sync(incoming.data)
+            self._volume.sync(incoming.meta)
+        folders = {block_folder(self.directory, block_id) for block_id in finished}
         if new_folders := folders - self._folders:
             for folder in new_folders:
                 self._volume.make_directory(folder)
             self._volume.sync(f"{self.directory}/blocks")
             self._folders |= new_folders
-        for block_id, attempt in attempts.items():
-            if attempt.state is ReplicaState.WRITING:
+        for block_id, incoming in finished.items():
+            if incoming.state is ReplicaState.WRITING:
                 if self.get(block_id):  # its old checksums must not come to describe new bytes
                     self._remove(block_id)
                     self._volume.sync(block_folder(self.directory, block_id))
-                self._volume.rename(attempt.data, data_path(self.directory, block_id))
-            self._volume.rename(attempt.meta, meta_path(self.directory, block_id, attempt.stamp))
+                self._volume.rename(incoming.data, data_path(self.directory, block_id))
+            self._volume.rename(incoming.meta, meta_path(self.directory, block_id, incoming.stamp))
         try:
             for folder in folders:
                 self._volume.sync(folder)
         finally:
-            for block_id, attempt in attempts.items():
-                self._record(block_id, Replica(block_id, attempt.stamp, attempt.length))
-                self._attempts.pop(block_id, None)
+            for block_id, incoming in finished.items():
+                self._record(block_id, Replica(block_id, incoming.stamp, incoming.length))
+                self._incoming.pop(block_id, None)
 
-    def _remove_drafts(self, attempt: _Attempt) -> None:
-        if attempt.state is ReplicaState.WRITING:
-            self._volume.remove(attempt.data)
-            self._volume.remove(attempt.meta)
+    def _remove_temporary(self, incoming: _Incoming) -> None:
+        if incoming.state is ReplicaState.WRITING:
+            self._volume.remove(incoming.data)
+            self._volume.remove(incoming.meta)
 
     def _remove(self, block_id: int) -> None:
         if replica := self.get(block_id):

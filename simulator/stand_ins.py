@@ -5,7 +5,7 @@ from bisect import bisect_right, insort
 from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
-from minidoop.protocol.membership import Heartbeat, Job, Replica, Usage
+from minidoop.protocol.membership import BlockCommand, Heartbeat, Replica, Usage
 from minidoop.protocol.messages import Address, Block
 from namenode.blocks.manager import BlockManager
 from namenode.blocks.map import BlockRecord
@@ -44,7 +44,7 @@ class UniformCatalog:
 
 
 class VirtualDatanode:
-    """Like a real one, it sends a heartbeat at each interval, and when its last job ends."""
+    """Like a real one, it sends a heartbeat at each interval, and when its last command ends."""
 
     def __init__(
         self,
@@ -57,32 +57,32 @@ class VirtualDatanode:
         self.due_s = 0.0
         """When the next heartbeat is sent."""
         self.finished_s = 0.0
-        """When it last reported the end of a job."""
+        """When it last reported the end of a command."""
         self._manager, self._network = manager, network
         self._block_size, self._interval_s = block_size, interval_s
-        self._jobs: list[tuple[float, Job]] = []  # by when they end
+        self._active: list[tuple[float, BlockCommand]] = []  # by when they end
         self._session = manager.register(address, Usage(), 0)
         self.node = manager.nodes[address.id]
         self._send([], ends_report=True)
 
     def run_until(self, now_s: float) -> None:
         while self.due_s <= now_s:
-            ended = bisect_right(self._jobs, self.due_s, key=_END)
-            if ended or self.node.unsent_jobs:
-                self._send([job for _, job in self._jobs[:ended]])
+            ended = bisect_right(self._active, self.due_s, key=_END)
+            if ended or self.node.unsent_commands:
+                self._send([command for _, command in self._active[:ended]])
             else:  # skip the heartbeats that would carry nothing either way
-                quiet_s = (min(now_s, self._jobs[0][0]) if self._jobs else now_s) - self.due_s
+                quiet_s = (min(now_s, self._active[0][0]) if self._active else now_s) - self.due_s
                 self.due_s += quiet_s - quiet_s % self._interval_s
                 self.node.heard_s = self.due_s
-            idle_s = self._jobs[-1][0] if self._jobs else math.inf
+            idle_s = self._active[-1][0] if self._active else math.inf
             self.due_s = min(self.due_s + self._interval_s, idle_s)
 
-    def _send(self, finished: list[Job], *, ends_report: bool = False) -> None:
+    def _send(self, finished: list[BlockCommand], *, ends_report: bool = False) -> None:
         node, now_s = self.node, self.due_s
         if finished:
             self.finished_s = now_s
-            del self._jobs[: len(finished)]
-        copied = [job.source.block for job in finished if job.action == "copy"]
+            del self._active[: len(finished)]
+        copied = [command.source.block for command in finished if command.action == "copy"]
         used = (len(node.blocks) + len(copied)) * self._block_size
         beat = Heartbeat(
             node.address.id,
@@ -90,10 +90,10 @@ class VirtualDatanode:
             node.heartbeat_number + 1,
             Usage(_CAPACITY, used, _CAPACITY - used),
             stored=[Replica(block.id, block.stamp, block.length) for block in copied],
-            finished=[(job.source.block.id, True) for job in finished],
+            finished=[(command.source.block.id, True) for command in finished],
             ends_report=ends_report,
         )
-        for job in self._manager.heartbeat(beat, now_s).jobs:  # a drop reads the block too
-            source, length = job.source.nodes[0], job.source.block.length
+        for command in self._manager.heartbeat(beat, now_s).commands:  # a drop reads the block too
+            source, length = command.source.nodes[0], command.source.block.length
             end_s = self._network.transfer(source, node.address, length, now_s)
-            insort(self._jobs, (end_s, job), key=_END)
+            insort(self._active, (end_s, command), key=_END)

@@ -28,7 +28,7 @@ async def overview(visit: Visit) -> Response:
     racks = defaultdict(list)
     for described in report.nodes:
         node = manager.nodes[described.address.id]
-        sources = [task.source for task in node.tasks.values() if task.action == "copy"]
+        sources = [sent.source for sent in node.pending.values() if sent.action == "copy"]
         names = sorted({source.address.name for source in sources})
         racks[node.rack].append(NodeCard(described, state_of(node), len(sources), names))
     cards = [card for rack in racks.values() for card in rack]

@@ -25,7 +25,7 @@ class PlacedBlock(NamedTuple):
     block: Block
     health: str
     replicas: dict[str, str]
-    """By datanode's id: `ok`, `copying`, `silent`, `dead`, `corrupt` or `stale`."""
+    """By datanode's id: `ok`, `copying`, `silent`, `dead`, `corrupt` or `outdated`."""
 
 
 class Lane(NamedTuple):
@@ -91,7 +91,7 @@ def _health(manager: BlockManager, block_id: int, replication: int) -> str:
 
 
 def _replica(manager: BlockManager, node: Node, block_id: int) -> str | None:
-    if (task := node.tasks.get(block_id)) and task.action == "copy":
+    if (sent := node.pending.get(block_id)) and sent.action == "copy":
         return "copying"
     if block_id not in node.blocks:
         return None

@@ -7,7 +7,7 @@ from typing import Any
 from minidoop.client import leases
 from minidoop.client.namenode import NamenodeClient
 from minidoop.client.reader import Reader
-from minidoop.client.upload import Draft, Part, Uploader
+from minidoop.client.upload import OpenBlock, Part, Uploader
 from minidoop.fs.base import FileSystem
 from minidoop.host.paths import PathLike
 from minidoop.protocol.errors import about
@@ -85,7 +85,7 @@ def _write_batch(
         parts = {index: list(_cut(lease, files[index][1])) for index, lease in held.items()}
         _upload(Uploader(namenode), [part for file in parts.values() for part in file])
         closings = [
-            (lease.id, [part.draft.written() for part in parts[index] if part.last])
+            (lease.id, [part.block.written() for part in parts[index] if part.last])
             for index, lease in held.items()
         ]
         for index, error in zip(held, namenode.call_each("writes.complete", closings), strict=True):
@@ -106,10 +106,10 @@ def _write_batch(
 
 def _cut(lease: Lease, data: bytes) -> Iterator[Part]:
     for start in range(0, len(data), lease.block_size):
-        draft, block = Draft(lease), memoryview(data)[start : start + lease.block_size]
-        for offset in range(0, len(block), MAX_TRANSFER):
+        block, content = OpenBlock(lease), memoryview(data)[start : start + lease.block_size]
+        for offset in range(0, len(content), MAX_TRANSFER):
             end = offset + MAX_TRANSFER
-            yield Part(draft, block[offset:end], last=end >= len(block))
+            yield Part(block, content[offset:end], last=end >= len(content))
 
 
 def _upload(uploader: Uploader, parts: list[Part]) -> None:

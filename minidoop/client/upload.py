@@ -16,7 +16,7 @@ _RETRY_PAUSES_S = (0, 0, 0, 0.25, 0.5, 1, 2)
 _SHUNNED_S = 600  # or a file that stays open for days would end up with no nodes to trust
 
 
-class Draft:
+class OpenBlock:
     """A block being written, and the nodes that have every byte of it so far."""
 
     def __init__(self, lease: Lease, base: Block | None = None) -> None:
@@ -58,7 +58,7 @@ class Draft:
 class Part(NamedTuple):
     """The next bytes of a block."""
 
-    draft: Draft
+    block: OpenBlock
     data: memoryview
     last: bool
 
@@ -82,53 +82,53 @@ class Uploader:
         for pause_s in _RETRY_PAUSES_S:
             if pause_s:
                 time.sleep(pause_s)
-            self._place([part.draft for part in parts if not part.draft.nodes])
+            self._place([part.block for part in parts if not part.block.nodes])
             for part in parts:
-                self._renew_grant(part.draft)
+                self._renew_grant(part.block)
             parts = self._deliver(parts)
             if not parts:
                 return
-            if any(part.draft.sent and not part.draft.spool for part in parts):
+            if any(part.block.sent and not part.block.spool for part in parts):
                 break
         causes = "; ".join(self._failures.values())
         raise OSError(errno.EIO, f"No datanode could store a block ({causes})")
 
-    def _place(self, drafts: list[Draft]) -> None:
-        if new := [draft for draft in drafts if not draft.base]:
-            lease_ids = [draft.lease.id for draft in new]
+    def _place(self, blocks: list[OpenBlock]) -> None:
+        if new := [block for block in blocks if not block.base]:
+            lease_ids = [block.lease.id for block in new]
             placements = self._namenode.call("writes.allocate", lease_ids, list(self._failures))
-            for draft, fields in zip(new, placements, strict=True):
-                self._begin(draft, Placement.decode(fields))
-        for draft in drafts:
-            if draft.base:
-                fields = self._namenode.call("writes.extend", draft.lease.id)
-                self._begin(draft, Placement.decode(fields))
+            for block, fields in zip(new, placements, strict=True):
+                self._begin(block, Placement.decode(fields))
+        for block in blocks:
+            if block.base:
+                fields = self._namenode.call("writes.extend", block.lease.id)
+                self._begin(block, Placement.decode(fields))
 
-    def _begin(self, draft: Draft, placement: Placement) -> None:
+    def _begin(self, block: OpenBlock, placement: Placement) -> None:
         """Start a block on new nodes, with whatever it had sent to one that failed."""
-        sent = draft.sent
-        draft.place(placement)
-        if spool := draft.spool:
-            draft.spool = None
+        sent = block.sent
+        block.place(placement)
+        if spool := block.spool:
+            block.spool = None
             with spool:
                 spool.seek(0)
                 for _, span in spans(sent):
                     span[:] = spool.read(len(span))
-                    self.send([Part(draft, span, last=False)])
+                    self.send([Part(block, span, last=False)])
 
-    def _renew_grant(self, draft: Draft) -> None:
-        if time.time() - draft.granted_s > draft.lease.grant_s / 2:
-            fields = self._namenode.call("writes.renew_grant", draft.lease.id, draft.placement)
-            draft.grant(Placement.decode(fields))
+    def _renew_grant(self, block: OpenBlock) -> None:
+        if time.time() - block.granted_s > block.lease.grant_s / 2:
+            fields = self._namenode.call("writes.renew_grant", block.lease.id, block.placement)
+            block.grant(Placement.decode(fields))
 
     def _deliver(self, parts: list[Part]) -> list[Part]:
         """Return the parts that no node took."""
         by_nodes: defaultdict[frozenset[str], list[Part]] = defaultdict(list)
         for part in parts:
-            by_nodes[frozenset(part.draft.nodes)].append(part)
+            by_nodes[frozenset(part.block.nodes)].append(part)
         for group in by_nodes.values():
             pieces = [_describe(part) for part in group]
-            urls, data = list(group[0].draft.nodes), [part.data for part in group]
+            urls, data = list(group[0].block.nodes), [part.data for part in group]
             # A frozen node must cost one timeout, and not one for each pipeline that has it.
             urls = [url for url in urls if url not in self._failures] or urls
             receipts = Delivery(self._transport, urls, pieces, data).receipts()
@@ -139,31 +139,31 @@ class Uploader:
             for url in stored:
                 self._failures.pop(url, None)
             for part, piece in zip(group, pieces, strict=True):
-                part.draft.nodes = stored
+                part.block.nodes = stored
                 if stored:
                     self._advance(part, piece)
-        return [part for part in parts if not part.draft.nodes]
+        return [part for part in parts if not part.block.nodes]
 
     def _advance(self, part: Part, piece: Piece) -> None:
-        draft, data, last = part
-        if last and draft.spool:
-            self._spare_spool, draft.spool = draft.spool, None
-        elif not last and not draft.sent and len(draft.nodes) == 1:
+        block, data, last = part
+        if last and block.spool:
+            self._spare_spool, block.spool = block.spool, None
+        elif not last and not block.sent and len(block.nodes) == 1:
             import tempfile
 
             # Writing over the previous block's is several times cheaper than growing a new file.
-            draft.spool = self._spare_spool or tempfile.TemporaryFile()  # noqa: SIM115
-            draft.spool.seek(0)
+            block.spool = self._spare_spool or tempfile.TemporaryFile()  # noqa: SIM115
+            block.spool.seek(0)
             self._spare_spool = None
-        if draft.spool:
-            draft.spool.write(data)
-        draft.length += len(data)
-        draft.crc = extend_crc(draft.crc, data)
-        draft.tail_crc = piece.crcs[-1]
+        if block.spool:
+            block.spool.write(data)
+        block.length += len(data)
+        block.crc = extend_crc(block.crc, data)
+        block.tail_crc = piece.crcs[-1]
 
 
 def _describe(part: Part) -> Piece:
-    draft, data, last = part
-    assert draft.placement
-    crcs = chunk_crcs(data, draft.length, draft.tail_crc)
-    return Piece(draft.placement, draft.length, len(data), draft.tail_crc, crcs, last)
+    block, data, last = part
+    assert block.placement
+    crcs = chunk_crcs(data, block.length, block.tail_crc)
+    return Piece(block.placement, block.length, len(data), block.tail_crc, crcs, last)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from minidoop.client import leases
 from minidoop.client.blocks import BlockSource, spans
 from minidoop.client.namenode import NamenodeClient
-from minidoop.client.upload import Draft, Part, Uploader
+from minidoop.client.upload import OpenBlock, Part, Uploader
 from minidoop.fs.writer import FileWriter
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.errors import about
@@ -25,9 +25,9 @@ class Writer(FileWriter):
         self._uploader = Uploader(namenode)
         self._batch_size = min(MAX_TRANSFER, lease.block_size * (MAX_PIECES - 2))
         self._buffer = bytearray()
-        self._drafts: list[Draft] = []
-        self._reported: set[Draft] = set()
-        self._unfinished: Draft | None = None
+        self._blocks: list[OpenBlock] = []
+        self._reported: set[OpenBlock] = set()
+        self._unfinished: OpenBlock | None = None
         self._room = lease.blocks_left * lease.block_size
         if lease.extended:
             self._room += lease.block_size - lease.extended.length
@@ -74,16 +74,16 @@ class Writer(FileWriter):
     def _send(self, data: memoryview, *, closing: bool) -> None:
         parts = self._confirmation() if closing else []
         while data or (closing and self._unfinished):
-            draft = self._unfinished or self._next_draft()
-            room = self._lease.block_size - draft.length
+            block = self._unfinished or self._next_block()
+            room = self._lease.block_size - block.length
             last = closing or len(data) >= room
-            parts.append(Part(draft, data[:room], last))
+            parts.append(Part(block, data[:room], last))
             data = data[room:]
-            self._unfinished = None if last else draft
+            self._unfinished = None if last else block
         try:
             self._uploader.send(parts)
             if not closing:
-                self._report([part.draft for part in parts if part.last and not part.draft.base])
+                self._report([part.block for part in parts if part.last and not part.block.base])
         except OSError as error:
             raise about(self.name, error) from None
 
@@ -92,29 +92,29 @@ class Writer(FileWriter):
 
         Closing outdates the copies of its committed bytes that were made in the meantime.
         """
-        first = self._drafts[0] if self._drafts else None
+        first = self._blocks[0] if self._blocks else None
         if first and first.base and first is not self._unfinished:
             return [Part(first, memoryview(b""), last=True)]
         return []
 
-    def _report(self, finished: list[Draft]) -> None:
+    def _report(self, finished: list[OpenBlock]) -> None:
         if finished:
-            written = [draft.written() for draft in finished]
+            written = [block.written() for block in finished]
             self._namenode.call("writes.finish_blocks", self._lease.id, written)
             self._reported.update(finished)
 
-    def _next_draft(self) -> Draft:
-        draft = Draft(self._lease, None if self._drafts else self._lease.extended)
-        self._drafts.append(draft)
-        return draft
+    def _next_block(self) -> OpenBlock:
+        block = OpenBlock(self._lease, None if self._blocks else self._lease.extended)
+        self._blocks.append(block)
+        return block
 
     def _commit(self) -> None:
         self._send(memoryview(self._buffer), closing=True)
         self._buffer = bytearray()
         self._uploader.close()
         written = [
-            WrittenBlock(draft.written().block, []) if draft in self._reported else draft.written()
-            for draft in self._drafts
+            WrittenBlock(block.written().block, []) if block in self._reported else block.written()
+            for block in self._blocks
         ]
         try:
             self._namenode.call("writes.complete", self._lease.id, written)
@@ -125,7 +125,7 @@ class Writer(FileWriter):
     def _discard(self) -> None:
         leases.release(self._namenode, self._lease)
         self._uploader.close()
-        for draft in self._drafts:
-            draft.drop_spool()
+        for block in self._blocks:
+            block.drop_spool()
         with suppress(OSError):  # the lease then runs out instead
             self._namenode.call_once("writes.abandon", self._lease.id)

@@ -32,13 +32,13 @@ class Heartbeat(NamedTuple):
     """Replicas that changed, and the next page of a full report."""
     gone: Sequence[int] = ()
     finished: Sequence[tuple[int, bool]] = ()
-    """Each job that ended: its block, and whether it succeeded."""
+    """Each command that ended: its block, and whether it succeeded."""
     ends_report: bool = False
     writing: Sequence[tuple[int, int]] = ()
     """The block and stamp of each write that has begun here and is not finished."""
 
 
-class Job(NamedTuple):
+class BlockCommand(NamedTuple):
     """Read a block from other nodes, then keep a `copy` of it, or `drop` the one held here."""
 
     action: Literal["copy", "drop"]
@@ -52,7 +52,7 @@ class Orders(NamedTuple):
     report: bool = False
     deletes: Sequence[tuple[int, int]] = ()
     """Blocks that no file has, each with the newest stamp to delete."""
-    jobs: Sequence[Job] = ()
+    commands: Sequence[BlockCommand] = ()
     suspects: Sequence[int] = ()
     """Blocks to scan now."""
     abandon: Sequence[tuple[int, int]] = ()

@@ -1,6 +1,6 @@
 """Bringing each block to its replication: the most endangered first, and not too fast.
 
-Both kinds of job begin by reading the whole block from the nodes that are to keep it. So no
+Both kinds of command begin by reading the whole block from the nodes that are to keep it. So no
 replica is replaced or dropped on the mere belief that a sound one exists.
 """
 
@@ -11,12 +11,12 @@ from operator import attrgetter
 from random import Random
 from typing import Literal
 
-from minidoop.protocol.membership import Job
+from minidoop.protocol.membership import BlockCommand
 from minidoop.protocol.messages import LocatedBlock
 from namenode.blocks.map import BlockMap, BlockRecord, Catalog, Damage
-from namenode.blocks.nodes import Node, Task, Topology
+from namenode.blocks.nodes import Node, PendingCommand, Topology
 from namenode.blocks.placement import choose_excess, choose_targets, on_one_rack
-from namenode.blocks.rota import Rota
+from namenode.blocks.replication_queue import ReplicationQueue
 
 STREAM_BYTES = 128 << 20
 """The load that one of `dfs.namenode.replication.max-streams` allows a node."""
@@ -39,7 +39,7 @@ class Healer:
         self._max_load = max_streams * STREAM_BYTES
         self._rng = rng
         self._backlog: deque[Iterator[int]] = deque()
-        self._queues = [Rota() for _ in range(_UNTIDY + 1)]
+        self._queues = [ReplicationQueue() for _ in range(_UNTIDY + 1)]
         self._stuck: set[int] = set()  # no node can take them, until something changes
         self._workers: dict[int, list[Node]] = {}
         self._moving_from: dict[int, Node] = {}
@@ -86,7 +86,7 @@ class Healer:
                     self._file(record)
 
     def plan(self, limit: int) -> None:
-        """Give jobs to nodes for up to `limit` of the queued blocks."""
+        """Give commands to nodes for up to `limit` of the queued blocks."""
         spare = self.topology
         for queue in self._queues:
             left, waiting = min(limit, len(queue)), 0
@@ -96,14 +96,14 @@ class Healer:
                 left -= len(batch)
                 # In a long healing most nodes are busy: do not look up blocks that only they
                 # hold, nor make each draw pass them all.
-                ready = [turn.block_id for turn in batch if not self._are_busy(turn.holders)]
+                ready = [queued.block_id for queued in batch if not self._are_busy(queued.holders)]
                 if ready:
                     spare = Topology([node for node in spare.nodes if node.load < self._max_load])
                     records = self._catalog.records(ready)
                     for block_id in ready:
                         if self._mend(records.get(block_id), spare):
                             queue.discard(block_id)
-                deferred = [turn for turn in batch if turn.holders]
+                deferred = [queued for queued in batch if queued.holders]
                 queue.defer(deferred)
                 waiting = waiting + len(batch) if len(deferred) == len(batch) else 0
             if left:  # less endangered blocks must not take the turns of those not yet tried
@@ -130,23 +130,23 @@ class Healer:
         return True
 
     def finish(self, node: Node, block_id: int, succeeded: bool) -> None:
-        if not (task := node.tasks.pop(block_id, None)):
+        if not (pending := node.pending.pop(block_id, None)):
             return
-        node.load -= task.load
-        task.source.load -= task.load
+        node.load -= pending.load
+        pending.source.load -= pending.load
         self._workers[block_id].remove(node)
         if not self._workers[block_id]:
             del self._workers[block_id]
         if succeeded:  # the same heartbeat says what the node holds now
             self._blocks.remove(node, block_id)
-            self.copied_bytes += task.length if task.action == "copy" else 0
+            self.copied_bytes += pending.length if pending.action == "copy" else 0
         else:
             self._moving_from.pop(block_id, None)
         self.review_later([block_id])
 
-    def cancel_jobs(self, node: Node) -> None:
-        node.unsent_jobs.clear()
-        for block_id in list(node.tasks):
+    def cancel_commands(self, node: Node) -> None:
+        node.unsent_commands.clear()
+        for block_id in list(node.pending):
             self.finish(node, block_id, succeeded=False)
 
     def _file(self, record: BlockRecord) -> None:
@@ -231,14 +231,14 @@ class Healer:
     ) -> None:
         block = record.block
         load = max(block.length, _SMALLEST_LOAD)
-        node.tasks[block.id] = Task(action, sources[0], block.length, load)
+        node.pending[block.id] = PendingCommand(action, sources[0], block.length, load)
         node.load += load
         sources[0].load += load
         self._workers.setdefault(block.id, []).append(node)
         located = LocatedBlock(block, 0, tuple([source.address for source in sources]), False, "")
         # A copy of the committed bytes must not replace a replica that an append is extending.
         newest = record.writer_stamp - 1 if record.writer_stamp else self._catalog.newest_stamp
-        node.unsent_jobs.append(Job(action, located, newest))
+        node.unsent_commands.append(BlockCommand(action, located, newest))
 
     def count_with_corrupt_replicas(self) -> int:
         damaged = self._blocks.damaged

@@ -63,7 +63,7 @@ class BlockManager:
     def register(self, address: Address, usage: Usage, now_s: float, ip: str = "") -> str:
         """Begin a session, and the node's full report; return the session's name."""
         node = self.nodes.setdefault(address.id, Node(address))
-        self.healer.cancel_jobs(node)
+        self.healer.cancel_commands(node)
         node.address, node.usage, node.heard_s = address, usage, now_s
         node.ip = ip or address.host
         node.live, node.stale, node.leaving = True, False, self._is_excluded(address)
@@ -107,7 +107,7 @@ class BlockManager:
         return orders
 
     def tick(self, now_s: float, limit: int = 2000) -> None:
-        """Notice silent nodes, and plan jobs. `limit` bounds the blocks that are looked at."""
+        """Notice silent nodes, and plan commands. `limit` bounds the blocks that are looked at."""
         for node in self.nodes.values():
             if node.live:
                 node.stale = now_s - node.heard_s > self._stale_after_s
@@ -171,9 +171,12 @@ class BlockManager:
         acknowledged = [self.nodes[node_id] for node_id in node_ids if node_id in self.nodes]
         for node in (*self.blocks.sound.get(block_id, ()), *self.blocks.damaged.get(block_id, ())):
             if node not in acknowledged:
-                self.blocks.put(node, block_id, Damage.STALE)
+                self.blocks.put(node, block_id, Damage.OUTDATED)
         for node in acknowledged:
-            if block_id not in node.blocks or self.blocks.damage_on(node, block_id) is Damage.STALE:
+            if (
+                block_id not in node.blocks
+                or self.blocks.damage_on(node, block_id) is Damage.OUTDATED
+            ):
                 self.blocks.put(node, block_id)
             if node.unconfirmed:  # a report that is under way is older than this
                 node.unconfirmed.discard(block_id)
@@ -240,7 +243,7 @@ class BlockManager:
 
     def _bury(self, node: Node) -> None:
         node.live, node.unconfirmed = False, None
-        self.healer.cancel_jobs(node)
+        self.healer.cancel_commands(node)
         self._topology_is_old = True
         self._review(list(node.blocks))
 
@@ -274,7 +277,7 @@ class BlockManager:
                 continue
             damage = None
             if stamp < record.block.stamp:
-                damage = Damage.STALE
+                damage = Damage.OUTDATED
             elif length < record.block.length:
                 damage = Damage.CORRUPT
             if block_id in node.blocks:
@@ -310,15 +313,17 @@ class BlockManager:
         )
         if wants_report:
             node.unconfirmed = set(node.blocks)
-        if not (self.may_heal and (node.unsent_jobs or node.unsent_deletes or node.suspects)):
+        if not (self.may_heal and (node.unsent_commands or node.unsent_deletes or node.suspects)):
             return Orders(report=True) if wants_report else _NO_ORDERS
         suspects, node.suspects = list(node.suspects), set()
         if self.unknown_blocks:
-            jobs = [job for job in node.unsent_jobs if job.action == "copy"]
-            node.unsent_jobs = [job for job in node.unsent_jobs if job.action != "copy"]
-            return Orders(report=wants_report, jobs=jobs, suspects=suspects)
-        jobs, node.unsent_jobs = node.unsent_jobs, []
+            commands = [command for command in node.unsent_commands if command.action == "copy"]
+            node.unsent_commands = [
+                command for command in node.unsent_commands if command.action != "copy"
+            ]
+            return Orders(report=wants_report, commands=commands, suspects=suspects)
+        commands, node.unsent_commands = node.unsent_commands, []
         doomed = node.unsent_deletes[-_DELETES_PER_HEARTBEAT:]
         del node.unsent_deletes[-_DELETES_PER_HEARTBEAT:]
         deletes = [(block_id, self._catalog.newest_stamp) for block_id in doomed]
-        return Orders(report=wants_report, deletes=deletes, jobs=jobs, suspects=suspects)
+        return Orders(report=wants_report, deletes=deletes, commands=commands, suspects=suspects)

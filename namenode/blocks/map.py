@@ -62,7 +62,7 @@ class Catalog(Protocol):
 
 
 class Damage(Enum):
-    STALE = "stale"
+    OUTDATED = "outdated"
     """It missed a write."""
     CORRUPT = "corrupt"
 
@@ -79,7 +79,7 @@ class BlockMap:
         return [
             node
             for node in self.sound.get(block_id, ())
-            if node.live and block_id not in node.tasks
+            if node.live and block_id not in node.pending
         ]
 
     def damage_on(self, node: Node, block_id: int) -> Damage | None:

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from minidoop.protocol.membership import Job, Usage
+from minidoop.protocol.membership import BlockCommand, Usage
 from minidoop.protocol.messages import Address
 
 
-class Task(NamedTuple):
-    """A job that a node has been given and has not finished."""
+class PendingCommand(NamedTuple):
+    """A command that a node has been given and has not finished."""
 
     action: str
     source: "Node"
@@ -38,10 +38,10 @@ class Node:
     """During a full report, the blocks that were believed to be here and have not shown up yet."""
 
     blocks: set[int] = field(default_factory=set)
-    tasks: dict[int, Task] = field(default_factory=dict)
+    pending: dict[int, PendingCommand] = field(default_factory=dict)
     load: int = 0
     """Of the tasks that it runs, or is the source of."""
-    unsent_jobs: list[Job] = field(default_factory=list)
+    unsent_commands: list[BlockCommand] = field(default_factory=list)
     unsent_deletes: list[int] = field(default_factory=list)
     suspects: set[int] = field(default_factory=set)
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 from minidoop.config import Configuration
 from minidoop.config.home import own_user
 from minidoop.host.paths import is_within, normalize, split_uri
-from namenode.namespace.tree import Inode, Trail, Tree
+from namenode.namespace.tree import Inode, InodesInPath, Tree
 
 READ, WRITE, EXECUTE = 4, 2, 1
 _NAMES = ("NONE", "EXECUTE", "WRITE", "WRITE_EXECUTE", "READ", "READ_EXECUTE", "READ_WRITE", "ALL")
@@ -65,42 +65,44 @@ class Permissions:
         if not self.is_superuser(user):
             raise denied(f"Access denied for user {user}. Superuser privilege is required")
 
-    def walk(self, user: str, path: str) -> Trail:
+    def walk(self, user: str, path: str) -> InodesInPath:
         return self.traverse(user, self._tree.walk(path))
 
-    def traverse(self, user: str, trail: Trail) -> Trail:
+    def traverse(self, user: str, resolved: InodesInPath) -> InodesInPath:
         if not self.is_exempt(user):
-            for inode in trail.inodes[: len(trail.names)]:
+            for inode in resolved.inodes[: len(resolved.names)]:
                 if inode.is_dir:
-                    self.require(user, trail, inode, EXECUTE)
-        return trail
+                    self.require(user, resolved, inode, EXECUTE)
+        return resolved
 
-    def require(self, user: str, trail: Trail, inode: Inode, action: int) -> None:
+    def require(self, user: str, resolved: InodesInPath, inode: Inode, action: int) -> None:
         if not self._allows(user, inode, action):
-            raise self._denial(user, inode, trail.path_of(inode), action)
+            raise self._denial(user, inode, resolved.path_of(inode), action)
 
-    def require_owner(self, user: str, trail: Trail) -> None:
-        if user != trail.target.owner and not self.is_exempt(user):
-            raise denied(f"Permission denied. user={user} is not the owner of inode={trail.path}")
+    def require_owner(self, user: str, resolved: InodesInPath) -> None:
+        if user != resolved.target.owner and not self.is_exempt(user):
+            raise denied(
+                f"Permission denied. user={user} is not the owner of inode={resolved.path}"
+            )
 
-    def require_removal(self, user: str, trail: Trail, inode: Inode) -> None:
-        """Check that `inode` may leave the directory at the end of `trail`."""
-        self.require(user, trail, trail.parent, WRITE)
+    def require_removal(self, user: str, resolved: InodesInPath, inode: Inode) -> None:
+        """Check that `inode` may leave the directory at the end of `resolved`."""
+        self.require(user, resolved, resolved.parent, WRITE)
         if not self.is_exempt(user):
-            self._check_sticky(user, trail.parent, inode, trail.path)
+            self._check_sticky(user, resolved.parent, inode, resolved.path)
 
-    def require_unprotected(self, trail: Trail) -> None:
+    def require_unprotected(self, resolved: InodesInPath) -> None:
         """Not even the superuser may delete or move a protected directory that has entries."""
         for path in self._protected:
-            found = self._tree.walk(path).found if is_within(path, trail.path) else None
+            found = self._tree.walk(path).found if is_within(path, resolved.path) else None
             if found and found.children:
                 raise denied(f"Cannot delete/rename non-empty protected directory {path}")
 
-    def require_beneath(self, user: str, trail: Trail, action: int) -> None:
+    def require_beneath(self, user: str, resolved: InodesInPath, action: int) -> None:
         """Check `action` on every directory that has entries; with WRITE, sticky bits too."""
         if self.is_exempt(user):
             return
-        for directory, path in self._tree.occupied_directories(trail.target, trail.path):
+        for directory, path in self._tree.occupied_directories(resolved.target, resolved.path):
             if not self._allows(user, directory, action):
                 raise self._denial(user, directory, path, action)
             is_sticky = action & WRITE and directory.mode & stat.S_ISVTX

@@ -48,7 +48,7 @@ class Inode(NamedTuple):
         return Entry._make((path, bool(self.is_dir), *self[5:13], self.id, self.children))
 
 
-class Trail(NamedTuple):
+class InodesInPath(NamedTuple):
     """A path, and the inodes along it, from the root down to the last that exists."""
 
     path: str
@@ -117,9 +117,11 @@ class Tree:
         ).fetchone()
         return Inode._make(row) if row else None
 
-    def draft_at(self, trail: Trail) -> Inode | None:
+    def draft_at(self, resolved: InodesInPath) -> Inode | None:
         return (
-            self.child(trail.parent.id, trail.names[-1], draft=True) if trail.has_parent else None
+            self.child(resolved.parent.id, resolved.names[-1], draft=True)
+            if resolved.has_parent
+            else None
         )
 
     def drafts_in(self, directory: Inode) -> list[Inode]:
@@ -138,7 +140,7 @@ class Tree:
         query = "SELECT count(*) FROM inodes WHERE parent = ? AND draft = 0 AND name > ?"
         return int(self._db.value(query, parent_id, after))
 
-    def walk(self, path: str) -> Trail:
+    def walk(self, path: str) -> InodesInPath:
         names = split_path(path)
         inodes: list[Inode] = []
         parent_id = 0
@@ -147,9 +149,9 @@ class Tree:
                 break
             inodes.append(inode)
             parent_id = inode.id
-        return Trail("/" + "/".join(names), names, inodes)
+        return InodesInPath("/" + "/".join(names), names, inodes)
 
-    def trail_to(self, inode_id: int) -> Trail | None:
+    def resolve_inode(self, inode_id: int) -> InodesInPath | None:
         """Return where an inode is now, or None if it, or a directory above it, was deleted."""
         inodes = []
         while inode := self.get(inode_id):
@@ -157,7 +159,7 @@ class Tree:
             if inode.id == ROOT:
                 inodes.reverse()
                 names = [inode.name for inode in inodes[1:]]
-                return Trail("/" + "/".join(names), names, inodes)
+                return InodesInPath("/" + "/".join(names), names, inodes)
             inode_id = inode.parent
         return None
 

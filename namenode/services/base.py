@@ -13,7 +13,7 @@ from minidoop.protocol.errors import invalid
 from minidoop.server.access import Caller
 from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import WRITE
-from namenode.namespace.tree import Inode, Trail
+from namenode.namespace.tree import Inode, InodesInPath
 from namenode.rpc import rpc
 from namenode.state import State
 
@@ -50,24 +50,24 @@ class Service:
     def _check_replication(self, replication: int) -> int:
         return check_range("replication", replication, self._min_replication, self._max_replication)
 
-    def _file(self, caller: Caller, path: str, action: int) -> Trail:
-        trail = self._permissions.walk(caller.user, path)
-        if trail.target.is_dir:
-            raise os_error(errno.EISDIR, trail.path)
-        self._permissions.require(caller.user, trail, trail.target, action)
-        return trail
+    def _file(self, caller: Caller, path: str, action: int) -> InodesInPath:
+        resolved = self._permissions.walk(caller.user, path)
+        if resolved.target.is_dir:
+            raise os_error(errno.EISDIR, resolved.path)
+        self._permissions.require(caller.user, resolved, resolved.target, action)
+        return resolved
 
-    def _check_new_name(self, caller: Caller, trail: Trail, parents: bool) -> None:
-        """Check that the caller may add `trail`'s last name, and with `parents` those before it."""
-        may_build = parents and not trail.found and trail.inodes[-1].is_dir
-        nearest = trail.inodes[-1] if may_build else trail.parent
-        self._permissions.require(caller.user, trail, nearest, WRITE)
+    def _check_new_name(self, caller: Caller, resolved: InodesInPath, parents: bool) -> None:
+        """Check that the caller may add the path's last name, and with `parents` its parents."""
+        may_build = parents and not resolved.found and resolved.inodes[-1].is_dir
+        nearest = resolved.inodes[-1] if may_build else resolved.parent
+        self._permissions.require(caller.user, resolved, nearest, WRITE)
 
-    def _make_parents(self, caller: Caller, trail: Trail, umask: int) -> Inode:
-        parent = trail.inodes[: len(trail.names)][-1]
-        for name in trail.names[len(trail.inodes) - 1 : -1]:
+    def _make_parents(self, caller: Caller, resolved: InodesInPath, umask: int) -> Inode:
+        parent = resolved.inodes[: len(resolved.names)][-1]
+        for name in resolved.names[len(resolved.inodes) - 1 : -1]:
             draft = self._tree.child(parent.id, name, draft=True)
-            self._lifecycle.apply(draft, FileEvent.CLAIM, trail.path)
+            self._lifecycle.apply(draft, FileEvent.CLAIM, resolved.path)
             parent = self._tree.add(parent, name, caller.user, 0o777 & ~umask | 0o300)
         return parent
 

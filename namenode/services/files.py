@@ -20,7 +20,7 @@ from minidoop.server.access import Caller, check_name
 from namenode.namespace import store
 from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import EXECUTE, READ, WRITE, denied
-from namenode.namespace.tree import Inode, Trail, summarize
+from namenode.namespace.tree import Inode, InodesInPath, summarize
 from namenode.rpc import rpc
 from namenode.services.base import (
     DEFAULT_UMASK,
@@ -42,15 +42,15 @@ class Files(Service):
 
     @rpc
     def stat(self, caller: Caller, path: str) -> Entry:
-        trail = self._permissions.walk(caller.user, path)
-        return trail.target.entry(trail.path)
+        resolved = self._permissions.walk(caller.user, path)
+        return resolved.target.entry(resolved.path)
 
     @rpc
     def list_page(self, caller: Caller, path: str, after: str = "") -> tuple[list[Entry], bool]:
         """Return the entries whose names follow `after`, and whether there are more."""
-        trail = self._directory(caller, path)
-        inodes = self._tree.children(trail.target.id, after, self._page_size + 1)
-        prefix = trail.path.rstrip("/") + "/"
+        resolved = self._directory(caller, path)
+        inodes = self._tree.children(resolved.target.id, after, self._page_size + 1)
+        prefix = resolved.path.rstrip("/") + "/"
         page = [inode.entry(prefix + inode.name) for inode in inodes[: self._page_size]]
         return page, len(inodes) > len(page)
 
@@ -64,23 +64,23 @@ class Files(Service):
         self, caller: Caller, path: str, offset: int = 0, length: int | None = None
     ) -> LocatedFile:
         """Return a status, and the blocks that overlap a range. A directory has none."""
-        trail = self._readable(caller, path)
+        resolved = self._readable(caller, path)
         check_range("offset", offset, 0)
         end = MAX_INTEGER if length is None else offset + check_range("length", length, 0)
-        blocks = self._catalog.blocks_of(trail.target.id, offset, min(end, MAX_INTEGER))
+        blocks = self._catalog.blocks_of(resolved.target.id, offset, min(end, MAX_INTEGER))
         located = [self._state.located(start, block, caller.host) for start, block in blocks]
-        return LocatedFile(trail.target.entry(trail.path), located)
+        return LocatedFile(resolved.target.entry(resolved.path), located)
 
     @rpc
     def open(self, caller: Caller, path: str) -> LocatedFile:
         """Return a status, the first few blocks, and the last one, which `locate_more` needs."""
-        trail = self._readable(caller, path)
-        file = trail.target
+        resolved = self._readable(caller, path)
+        file = resolved.target
         blocks = self._catalog.blocks_of(file.id, limit=FIRST_WINDOW)
         if len(blocks) == FIRST_WINDOW and blocks[-1][0] + blocks[-1][1].length < file.length:
             blocks += self._catalog.blocks_of(file.id, file.length - 1)
         located = [self._state.located(start, block, caller.host) for start, block in blocks]
-        return LocatedFile(file.entry(trail.path), located)
+        return LocatedFile(file.entry(resolved.path), located)
 
     @rpc
     def locate_more(
@@ -91,19 +91,19 @@ class Files(Service):
         Whatever changes a file's bytes removes its last block. So as long as that block exists,
         those before it are the ones that were opened, even after a rename or a concat.
         """
-        trail, start, _ = self._owner_of(caller, last_id)
+        resolved, start, _ = self._owner_of(caller, last_id)
         shift = start - check_range("offset", last_offset, 0, start)
         check_range("offset", offset, 0, MAX_INTEGER - shift)
         check_range("count", count, 1, LARGEST_WINDOW)
-        blocks = self._catalog.blocks_of(trail.target.id, offset + shift, start + 1, count)
+        blocks = self._catalog.blocks_of(resolved.target.id, offset + shift, start + 1, count)
         return [self._state.located(at - shift, block, caller.host) for at, block in blocks]
 
     @rpc
     def locate_block(self, caller: Caller, block_id: int) -> LocatedFile:
         """Return the file that has a block, and that block."""
-        trail, start, block = self._owner_of(caller, block_id)
+        resolved, start, block = self._owner_of(caller, block_id)
         located = self._state.located(start, block, caller.host)
-        return LocatedFile(trail.target.entry(trail.path), [located])
+        return LocatedFile(resolved.target.entry(resolved.path), [located])
 
     @rpc
     def report_corrupt(self, caller: Caller, block: Block, grant: str, node_ids: list[str]) -> None:
@@ -116,19 +116,21 @@ class Files(Service):
     @rpc
     async def checksum(self, caller: Caller, path: str) -> int:
         """Return the CRC32C of the whole file."""
-        trail = self._file(caller, path, READ)
-        parts = [(block.crc, block.length) for _, block in self._catalog.blocks_of(trail.target.id)]
+        resolved = self._file(caller, path, READ)
+        parts = [
+            (block.crc, block.length) for _, block in self._catalog.blocks_of(resolved.target.id)
+        ]
         return await asyncio.to_thread(compose, parts)
 
     @rpc
     async def summary(self, caller: Caller, path: str) -> ContentSummary:
-        trail = self._permissions.walk(caller.user, path)
-        top = trail.target
+        resolved = self._permissions.walk(caller.user, path)
+        top = resolved.target
         if not top.children:
             return ContentSummary(
                 top.is_dir, 1 - top.is_dir, top.length, top.length * top.replication
             )
-        self._permissions.require_beneath(caller.user, trail, READ | EXECUTE)
+        self._permissions.require_beneath(caller.user, resolved, READ | EXECUTE)
 
         def add_up() -> ContentSummary:
             with store.open_snapshot(self._db.path) as connection:
@@ -141,9 +143,9 @@ class Files(Service):
         """Refuse unless the caller may do all of `action`, some of the letters `rwx`."""
         if not set(action) <= _ACTIONS.keys():
             raise invalid(f"Invalid action {action[:20]!r}: expected some of rwx")
-        trail = self._permissions.walk(caller.user, path)
+        resolved = self._permissions.walk(caller.user, path)
         bits = sum(_ACTIONS[letter] for letter in set(action))
-        self._permissions.require(caller.user, trail, trail.target, bits)
+        self._permissions.require(caller.user, resolved, resolved.target, bits)
 
     @rpc_change
     def mkdir(
@@ -155,15 +157,15 @@ class Files(Service):
         mode: int = 0o755,
         umask: int = DEFAULT_UMASK,
     ) -> None:
-        trail = self._permissions.walk(caller.user, path)
-        if trail.found:
-            if exist_ok and trail.found.is_dir:
+        resolved = self._permissions.walk(caller.user, path)
+        if resolved.found:
+            if exist_ok and resolved.found.is_dir:
                 return
-            raise os_error(errno.EEXIST, trail.path)
-        self._check_new_name(caller, trail, parents)
-        self._lifecycle.apply(self._tree.draft_at(trail), FileEvent.CLAIM, trail.path)
-        parent = self._make_parents(caller, trail, umask)
-        self._tree.add(parent, trail.names[-1], caller.user, check_mode(mode))
+            raise os_error(errno.EEXIST, resolved.path)
+        self._check_new_name(caller, resolved, parents)
+        self._lifecycle.apply(self._tree.draft_at(resolved), FileEvent.CLAIM, resolved.path)
+        parent = self._make_parents(caller, resolved, umask)
+        self._tree.add(parent, resolved.names[-1], caller.user, check_mode(mode))
 
     @rpc_change
     def rename(self, caller: Caller, source: str, target: str, overwrite: bool = False) -> None:
@@ -199,29 +201,29 @@ class Files(Service):
     @rpc_change
     def delete(self, caller: Caller, path: str, recursive: bool = False) -> None:
         """Whoever is writing this file or, with `recursive`, one beneath it, loses their lease."""
-        trail = self._permissions.walk(caller.user, path)
-        for inode in self._named_by(trail):
+        resolved = self._permissions.walk(caller.user, path)
+        for inode in self._named_by(resolved):
             if not recursive:
-                self._require_empty(inode, trail.path)
-            self._permissions.require_removal(caller.user, trail, inode)
+                self._require_empty(inode, resolved.path)
+            self._permissions.require_removal(caller.user, resolved, inode)
             if inode.is_dir:
-                self._permissions.require_unprotected(trail)
-                self._permissions.require_beneath(caller.user, trail, READ | WRITE | EXECUTE)
-            self._lifecycle.apply(inode, FileEvent.DELETE, trail.path)
+                self._permissions.require_unprotected(resolved)
+                self._permissions.require_beneath(caller.user, resolved, READ | WRITE | EXECUTE)
+            self._lifecycle.apply(inode, FileEvent.DELETE, resolved.path)
 
     @rpc_change
     def chmod(self, caller: Caller, path: str, mode: int) -> None:
-        trail = self._permissions.walk(caller.user, path)
-        self._permissions.require_owner(caller.user, trail)
-        self._tree.update(trail.target, mode=check_mode(mode))
+        resolved = self._permissions.walk(caller.user, path)
+        self._permissions.require_owner(caller.user, resolved)
+        self._tree.update(resolved.target, mode=check_mode(mode))
 
     @rpc_change
     def chown(
         self, caller: Caller, path: str, owner: str | None = None, group: str | None = None
     ) -> None:
         user = caller.user
-        trail = self._permissions.walk(user, path)
-        self._permissions.require_owner(user, trail)
+        resolved = self._permissions.walk(user, path)
+        self._permissions.require_owner(user, resolved)
         if not self._permissions.is_exempt(user):
             if owner and owner != user:
                 raise denied(
@@ -230,9 +232,9 @@ class Files(Service):
             if group and group not in self._permissions.groups_of(user):
                 raise denied(f"User {user} does not belong to {group}")
         self._tree.update(
-            trail.target,
-            owner=check_name(owner) if owner else trail.target.owner,
-            group_name=check_name(group) if group else trail.target.group_name,
+            resolved.target,
+            owner=check_name(owner) if owner else resolved.target.owner,
+            group_name=check_name(group) if group else resolved.target.group_name,
         )
 
     @rpc_change
@@ -243,11 +245,11 @@ class Files(Service):
         modified_ms: int | None = None,
         accessed_ms: int | None = None,
     ) -> None:
-        trail = self._permissions.walk(caller.user, path)
-        self._permissions.require(caller.user, trail, trail.target, WRITE)
+        resolved = self._permissions.walk(caller.user, path)
+        self._permissions.require(caller.user, resolved, resolved.target, WRITE)
         for column, value in (("modified_ms", modified_ms), ("accessed_ms", accessed_ms)):
             if value is not None:
-                self._tree.update(trail.target, **{column: check_range("time", value, -(2**63))})
+                self._tree.update(resolved.target, **{column: check_range("time", value, -(2**63))})
 
     @rpc_change
     def set_replication(self, caller: Caller, path: str, replication: int) -> None:
@@ -257,9 +259,9 @@ class Files(Service):
         block_ids = [block.id for _, block in self._catalog.blocks_of(file.id)]
         self._db.after_commit(self._manager.healer.review_later, block_ids)
 
-    def _named_by(self, trail: Trail) -> list[Inode]:
+    def _named_by(self, resolved: InodesInPath) -> list[Inode]:
         """Return what has this name: a file or directory, a draft, or a file and then its draft."""
-        return [*filter(None, (trail.found, self._tree.draft_at(trail)))] or [trail.target]
+        return [*filter(None, (resolved.found, self._tree.draft_at(resolved)))] or [resolved.target]
 
     def _require_empty(self, inode: Inode, path: str) -> None:
         """A file being written counts as an entry, though it is hidden, unless its writer died."""
@@ -271,23 +273,23 @@ class Files(Service):
         except OSError:
             raise os_error(errno.ENOTEMPTY, path) from None
 
-    def _directory(self, caller: Caller, path: str) -> Trail:
-        trail = self._permissions.walk(caller.user, path)
-        if not trail.target.is_dir:
-            raise os_error(errno.ENOTDIR, trail.path)
-        self._permissions.require(caller.user, trail, trail.target, READ | EXECUTE)
-        return trail
+    def _directory(self, caller: Caller, path: str) -> InodesInPath:
+        resolved = self._permissions.walk(caller.user, path)
+        if not resolved.target.is_dir:
+            raise os_error(errno.ENOTDIR, resolved.path)
+        self._permissions.require(caller.user, resolved, resolved.target, READ | EXECUTE)
+        return resolved
 
-    def _readable(self, caller: Caller, path: str) -> Trail:
-        trail = self._permissions.walk(caller.user, path)
-        if not trail.target.is_dir:
-            self._permissions.require(caller.user, trail, trail.target, READ)
-        return trail
+    def _readable(self, caller: Caller, path: str) -> InodesInPath:
+        resolved = self._permissions.walk(caller.user, path)
+        if not resolved.target.is_dir:
+            self._permissions.require(caller.user, resolved, resolved.target, READ)
+        return resolved
 
-    def _owner_of(self, caller: Caller, block_id: int) -> tuple[Trail, int, Block]:
+    def _owner_of(self, caller: Caller, block_id: int) -> tuple[InodesInPath, int, Block]:
         owner = self._catalog.owner_of(check_range("block id", block_id, 0))
-        if not owner or not (trail := self._tree.trail_to(owner[0])):
+        if not owner or not (resolved := self._tree.resolve_inode(owner[0])):
             raise FileNotFoundError(errno.ENOENT, f"No file has the block blk_{block_id}")
-        self._permissions.traverse(caller.user, trail)
-        self._permissions.require(caller.user, trail, trail.target, READ)
-        return trail, owner[1], owner[2]
+        self._permissions.traverse(caller.user, resolved)
+        self._permissions.require(caller.user, resolved, resolved.target, READ)
+        return resolved, owner[1], owner[2]

@@ -15,7 +15,7 @@ from namenode.namespace.database import now_ms
 from namenode.namespace.file_states import FileEvent, FileState, state_of
 from namenode.namespace.leases import LeaseRow
 from namenode.namespace.permissions import READ, WRITE
-from namenode.namespace.tree import Inode, Trail
+from namenode.namespace.tree import Inode, InodesInPath
 from namenode.rpc import rpc
 from namenode.services.base import DEFAULT_UMASK, Service, check_mode, check_range, rpc_change
 from namenode.state import State
@@ -45,8 +45,8 @@ class Writes(Service):
     ) -> None:
         """Refuse what `create` would refuse, without changing anything."""
         self._state.check_writable()
-        trail = self._creatable(caller, path, overwrite, parents, replication, block_size)
-        self._check_claim(trail, FileEvent.CLAIM)
+        resolved = self._creatable(caller, path, overwrite, parents, replication, block_size)
+        self._check_claim(resolved, FileEvent.CLAIM)
 
     @rpc
     def check_append(self, caller: Caller, path: str) -> None:
@@ -66,11 +66,11 @@ class Writes(Service):
         block_size: int,
         umask: int = DEFAULT_UMASK,
     ) -> Lease:
-        trail = self._creatable(caller, path, overwrite, parents, replication, block_size)
-        self._claim(trail, FileEvent.CLAIM)
+        resolved = self._creatable(caller, path, overwrite, parents, replication, block_size)
+        self._claim(resolved, FileEvent.CLAIM)
         draft = self._tree.add(
-            self._make_parents(caller, trail, umask),
-            trail.names[-1],
+            self._make_parents(caller, resolved, umask),
+            resolved.names[-1],
             caller.user,
             check_mode(mode),
             replication=replication,
@@ -112,8 +112,8 @@ class Writes(Service):
     @rpc_change
     def truncate(self, caller: Caller, path: str, length: int) -> Lease:
         """If `length` falls inside a block, the caller writes that block's first part anew."""
-        trail = self._claim(self._file(caller, path, WRITE), FileEvent.TRUNCATE)
-        file = trail.target
+        resolved = self._claim(self._file(caller, path, WRITE), FileEvent.TRUNCATE)
+        file = resolved.target
         if check_range("length", length, 0) > file.length:
             raise invalid(
                 "Cannot truncate to a larger file size. "
@@ -121,7 +121,7 @@ class Writes(Service):
             )
         cut = self._catalog.blocks_of(file.id, length, length)
         if cut:
-            self._permissions.require(caller.user, trail, file, READ)
+            self._permissions.require(caller.user, resolved, file, READ)
         lease = self._leases.grant(
             file.id, caller.process, time.monotonic(), kept=cut[0][0] if cut else length
         )
@@ -208,15 +208,15 @@ class Writes(Service):
         if not sources:
             raise invalid("No sources given")
         seen, length = {whole.id}, whole.length
-        for trail in [self._file(caller, source, READ) for source in sources]:
-            part = trail.target
-            self._permissions.require_removal(caller.user, trail, part)
+        for resolved in [self._file(caller, source, READ) for source in sources]:
+            part = resolved.target
+            self._permissions.require_removal(caller.user, resolved, part)
             if part.id in seen:
-                raise invalid(f"concat: {trail.path} is named twice, or is the target itself")
+                raise invalid(f"concat: {resolved.path} is named twice, or is the target itself")
             if part.block_size > whole.block_size:
-                raise invalid(f"concat: {trail.path} has a larger block size than {target}")
+                raise invalid(f"concat: {resolved.path} has a larger block size than {target}")
             seen.add(part.id)
-            self._claim(trail, FileEvent.REPLACE)
+            self._claim(resolved, FileEvent.REPLACE)
             moved = [block.id for _, block in self._catalog.blocks_of(part.id)]
             self._db.after_commit(self._manager.healer.review_later, moved)
             self._catalog.reassign(part.id, whole.id, length)
@@ -232,29 +232,29 @@ class Writes(Service):
         parents: bool,
         replication: int | None,
         block_size: int | None,
-    ) -> Trail:
+    ) -> InodesInPath:
         if replication is not None:
             self._check_replication(replication)
         if block_size is not None:
             check_range("block size", block_size, 1)
-        trail = self._permissions.walk(caller.user, path)
-        if trail.found and trail.found.is_dir:
-            raise os_error(errno.EISDIR, trail.path)
-        self._check_new_name(caller, trail, parents)
-        if trail.found:
+        resolved = self._permissions.walk(caller.user, path)
+        if resolved.found and resolved.found.is_dir:
+            raise os_error(errno.EISDIR, resolved.path)
+        self._check_new_name(caller, resolved, parents)
+        if resolved.found:
             if not overwrite:
-                raise os_error(errno.EEXIST, trail.path)
-            self._permissions.require(caller.user, trail, trail.found, WRITE)
-        return trail
+                raise os_error(errno.EEXIST, resolved.path)
+            self._permissions.require(caller.user, resolved, resolved.found, WRITE)
+        return resolved
 
-    def _check_claim(self, trail: Trail, event: FileEvent) -> None:
-        self._lifecycle.check(trail.found, event, trail.path)
-        self._lifecycle.check(self._tree.draft_at(trail), FileEvent.CLAIM, trail.path)
+    def _check_claim(self, resolved: InodesInPath, event: FileEvent) -> None:
+        self._lifecycle.check(resolved.found, event, resolved.path)
+        self._lifecycle.check(self._tree.draft_at(resolved), FileEvent.CLAIM, resolved.path)
 
-    def _claim(self, trail: Trail, event: FileEvent) -> Trail:
-        self._lifecycle.apply(trail.found, event, trail.path)
-        self._lifecycle.apply(self._tree.draft_at(trail), FileEvent.CLAIM, trail.path)
-        return trail
+    def _claim(self, resolved: InodesInPath, event: FileEvent) -> InodesInPath:
+        self._lifecycle.apply(resolved.found, event, resolved.path)
+        self._lifecycle.apply(self._tree.draft_at(resolved), FileEvent.CLAIM, resolved.path)
+        return resolved
 
     def _writing(self, lease_id: str) -> tuple[LeaseRow, Inode]:
         lease, file = self._held(lease_id)
@@ -263,13 +263,13 @@ class Writes(Service):
 
     def _held(self, lease_id: str) -> tuple[LeaseRow, Inode]:
         lease = self._leases.by_id(lease_id)
-        if not lease or not (trail := self._tree.trail_to(lease.inode)):
+        if not lease or not (resolved := self._tree.resolve_inode(lease.inode)):
             raise OSError(
                 errno.ESTALE,
                 "No lease on this file: it was deleted, or this writer was silent for too long",
             )
         self._leases.renew([lease_id], time.monotonic())
-        return lease, trail.target
+        return lease, resolved.target
 
     def _make_way_for(self, draft: Inode, lease: LeaseRow) -> None:
         if old := self._tree.child(draft.parent, draft.name):

@@ -45,7 +45,7 @@ class FakeDatanode:
 
     def lose_session(self):
         self.session, self.number, self.reporting = None, 0, True
-        self.jobs, self.finished, self.changed = [], [], set()
+        self.commands, self.finished, self.changed = [], [], set()
 
     def store(self, block):
         self.replicas[block.id] = Replica(*block[:3])
@@ -87,7 +87,7 @@ class FakeDatanode:
         if orders.register:
             self.lose_session()
         self.reporting |= orders.report
-        self.jobs += orders.jobs
+        self.commands += orders.commands
         for order in orders.deletes:
             self.delete(*order)
 
@@ -121,14 +121,14 @@ class World:
             self.tick()
             for node in self.running():
                 node.obey(self.deliver(self.beat_of(node)))
-                while working and node.jobs:
+                while working and node.commands:
                     self.work(node)
 
     def running(self):
         return [node for node in self.nodes.values() if node.up]
 
     def work(self, node):
-        action, located, newest_stamp = node.jobs.pop(0)
+        action, located, newest_stamp = node.commands.pop(0)
         block, sources = located.block, [self.nodes[source.id] for source in located.nodes]
         sound = [source.up and source.has_sound(block) for source in sources]
         tried = sources[: sound.index(True)] if any(sound) else sources
@@ -195,8 +195,8 @@ def test_the_most_endangered_blocks_are_copied_first_and_only_a_few_at_a_time():
     safer = [world.write(on=["n0", "n1"], length=STREAM_BYTES) for _ in range(5)]
     endangered = [world.write(2, on=["n0"], length=STREAM_BYTES) for _ in range(2)]
     world.run(3, working=False)
-    ordered = [job.source for node in world.running() for job in node.jobs]
-    assert [job.block.id for job in ordered if job.nodes[0].id == "n0"] in (
+    ordered = [command.source for node in world.running() for command in node.commands]
+    assert [command.block.id for command in ordered if command.nodes[0].id == "n0"] in (
         endangered,
         endangered[::-1],
     )
@@ -216,7 +216,7 @@ def test_a_late_or_repeated_report_neither_removes_nor_condemns_a_newer_replica(
     for _ in range(2):
         orders = world.deliver(report)
         world.tick()
-        assert not orders.deletes and not orders.jobs
+        assert not orders.deletes and not orders.commands
         assert world.located(written) == world.located(appended) == {"n0", "n1", "n2"}
 
 
@@ -234,7 +234,7 @@ def test_trimming_counts_neither_corrupt_replicas_nor_those_being_dropped():
     block_id = world.write(4)
     world.set_replication(block_id, 3)
     world.run(2, working=False)
-    (dropping,) = [name for name, node in world.nodes.items() if node.jobs]
+    (dropping,) = [name for name, node in world.nodes.items() if node.commands]
     corrupt = min(world.nodes.keys() - {dropping})
     world.nodes[corrupt].corrupt.add(block_id)
     world.manager.mark_corrupt(block_id, 0, [corrupt])
@@ -252,7 +252,7 @@ def test_no_orders_are_given_after_a_restart_until_reports_are_in():
     world.restart_namenode()
     world.run(5, working=False)
     assert not world.manager.safe_mode.is_on
-    assert all(deleted in node.replicas and not node.jobs for node in world.running())
+    assert all(deleted in node.replicas and not node.commands for node in world.running())
     world.run(6)
     assert all(node.replicas.keys() == {kept} for node in world.running())
 
@@ -297,7 +297,7 @@ def test_no_block_is_lost_whatever_messages_are_lost_late_or_repeated(seed):
         world.tick()
         for node in world.running():
             _disturb(world)
-            while node.jobs and rng.random() < 0.7:
+            while node.commands and rng.random() < 0.7:
                 world.work(node)
             beat = in_flight.pop(node, None)
             beat = beat if beat and beat.session == node.session else world.beat_of(node)

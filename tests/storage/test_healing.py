@@ -206,10 +206,10 @@ def test_reads_and_writes_get_past_a_frozen_datanode(new_cluster):
 
 def test_a_full_or_failing_disk_is_left_out_of_placement(new_cluster):
     cluster = new_cluster(STEADY | {"minidoop.datanode.dn1.capacity": "1k"})
-    drafts = f"{cluster.daemon('dn2').dir}/tmp"
-    shutil.rmtree(drafts)
+    tmp = f"{cluster.daemon('dn2').dir}/tmp"
+    shutil.rmtree(tmp)
     put(cluster.fs, "/f", DATA, block_size=100_000)
     assert holders(cluster.fs, "/f") == [{"dn3"}] * 2
     eventually(lambda: not cluster.report().nodes[1].writable)
-    os.mkdir(drafts)
+    os.mkdir(tmp)
     eventually(lambda: holders(cluster.fs, "/f") == [{"dn2", "dn3"}] * 2)

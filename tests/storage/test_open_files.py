@@ -52,8 +52,8 @@ def test_an_idle_writer_keeps_its_half_written_block_and_a_dead_one_does_not(new
         dead.write(data)
         fall_silent(fs, dead)
         cluster.restart("namenode")  # which forgets where the blocks were sent
-        drafts = f"{cluster.daemon('dn1').dir}/tmp"
-        eventually(lambda: len(os.listdir(drafts)) == 2)  # one block's bytes and checksums
+        tmp = f"{cluster.daemon('dn1').dir}/tmp"
+        eventually(lambda: len(os.listdir(tmp)) == 2)  # one block's bytes and checksums
         dead.abort()
     assert fs.read_bytes("/idle") == data
 

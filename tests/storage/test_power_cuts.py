@@ -154,10 +154,10 @@ def test_a_piece_may_come_twice(store):
 
 def test_a_write_that_fails_after_its_answer_fails_the_next_piece(store):
     content = bytes(MAX_TRANSFER + 1)
-    os.rmdir(drafts := f"{store.directory}/tmp")
+    os.rmdir(tmp := f"{store.directory}/tmp")
     store.write([piece(2, 1, 0, MAX_TRANSFER, last=False, content=content)])
     with store.holding([2]):
-        os.mkdir(drafts)
+        os.mkdir(tmp)
     with pytest.raises(FileNotFoundError):
         store.write([piece(2, 1, MAX_TRANSFER, len(content), content=content)])
     assert store.get(2) is None
