@@ -12,20 +12,12 @@ from minidoop.protocol.messages import Address
 from minidoop.server import daemon
 
 
-def main(conf: Configuration) -> int:
-    return daemon.exit_status(lambda: _serve(conf))
-
-
-def run_command(args: list[str]) -> None:
-    _serve(daemon.load_settings(daemon.command_line_parser("hdfs datanode").parse_args(args)))
-
-
 def _first_free_directory(home: Home) -> str:
     directories = (home.directory_of(f"dn{number}") for number in itertools.count(1))
     return next(directory for directory in directories if not lock_holder(directory).pid)
 
 
-def _serve(conf: Configuration) -> None:
+def serve(conf: Configuration) -> None:
     home = Home(conf)
     directory = home.configured("dfs.datanode.data.dir")
     if not directory or os.path.isdir(f"{directory}/dn1"):  # as `minidoop start` lays it out

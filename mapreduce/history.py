@@ -8,7 +8,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Literal, NamedTuple, TypedDict
 
 from minidoop.config import Configuration
@@ -23,6 +23,8 @@ ABANDONED_AFTER_MS = 60_000
 Kind = Literal["map", "reduce"]
 Locality = Literal["data-local", "rack-local", "other", ""]
 State = Literal["RUNNING", "SUCCEEDED", "FAILED", "KILLED"]
+Histories = Iterable[tuple[FileSystem, str]]
+"""The directories to look in, each with its file system."""
 
 
 class AttemptHistory(TypedDict):
@@ -106,23 +108,30 @@ class RecordedJob(NamedTuple):
         self.fs.write_bytes(f"{self.directory}/{KILL_FILE}", b"")
 
 
-def _histories(conf: Configuration) -> Iterator[tuple[FileSystem, str]]:
-    # The local one comes first, because reaching the other may start the cluster.
-    for uri in (local_history_directory(conf), history_directory(conf)):
-        yield resolve(uri, conf)
+def history_uris(conf: Configuration) -> tuple[str, str]:
+    """The local one comes first, because reaching the other may start the cluster."""
+    return local_history_directory(conf), history_directory(conf)
 
 
-def find_job(job_id: str, conf: Configuration) -> RecordedJob | None:
+def open_histories(conf: Configuration) -> Histories:
+    return (resolve(uri, conf) for uri in history_uris(conf))
+
+
+def find_job(job_id: str, histories: Histories) -> RecordedJob | None:
     if not JOB_ID.fullmatch(job_id):
         raise ValueError(f"JobId string : {job_id} is not properly formed")
-    for fs, root in _histories(conf):
+    for fs, root in histories:
         if fs.exists(f"{root}/{job_id}/{JOB_FILE}"):
             return RecordedJob(fs, f"{root}/{job_id}")
     return None
 
 
-def all_jobs(conf: Configuration) -> Iterator[RecordedJob]:
-    for fs, root in _histories(conf):
-        for status in fs.scandir(root) if fs.isdir(root) else ():
-            if JOB_ID.fullmatch(status.name):
-                yield RecordedJob(fs, status.path)
+def all_jobs(histories: Histories) -> dict[str, RecordedJob]:
+    """Return the jobs by their ids."""
+    return {
+        status.name: RecordedJob(fs, status.path)
+        for fs, root in histories
+        if fs.isdir(root)
+        for status in fs.scandir(root)
+        if JOB_ID.fullmatch(status.name)
+    }

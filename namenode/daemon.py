@@ -1,59 +1,28 @@
-"""Running, formatting and restoring a namenode."""
+"""Running and formatting a namenode."""
 
 import errno
 import glob
 import os
 import shutil
-import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from minidoop.config import Configuration
 from minidoop.config.home import Home, own_user
 from minidoop.host.directory_lock import DirectoryLock
 from minidoop.server import daemon
+from minidoop.server.web import Site
 from namenode.inspection import BACKUP_PREFIX
 from namenode.namespace import store
 from namenode.server import Namenode
+from namenode.services import Services
 
 
-def main(conf: Configuration) -> int:
-    return daemon.exit_status(lambda: _serve(conf))
-
-
-def run_command(args: list[str]) -> None:
-    parser = daemon.command_line_parser("hdfs namenode")
-    action = parser.add_mutually_exclusive_group()
-    action.add_argument("-format", action="store_true", help="begin an empty namespace")
-    action.add_argument("-restore", metavar="FILE", help="go back to a -fetchImage backup")
-    parser.add_argument("-force", action="store_true", help="replace a namespace without asking")
-    parser.add_argument("-nonInteractive", action="store_true", help="fail instead of asking")
-    options = parser.parse_args(args)
-    conf = daemon.load_settings(options)
-    if not (options.format or options.restore):
-        return _serve(conf)
-
-    directory = Home(conf).namenode_dir
-    DirectoryLock(directory)
-    path = store.path_in(directory)
-    question = "Re-format filesystem" if options.format else "Replace the namespace"
-    if os.path.exists(path) and not options.force:
-        print(f"{question} in Storage Directory {directory} ? (Y or N) ", end="", flush=True)
-        answer = "" if options.nonInteractive else sys.stdin.readline()
-        if answer.strip().lower() not in ("y", "yes"):
-            raise OSError(errno.ECANCELED, f"Aborted; {directory} is as it was.")
-    if options.format:
-        _format(conf, path)
-    else:
-        store.restore(options.restore, path)
-    done = "formatted" if options.format else "restored"
-    return print(f"Storage directory {directory} has been successfully {done}.")
-
-
-def _format(conf: Configuration, path: str) -> None:
+def format_namespace(conf: Configuration, path: str) -> None:
     store.format_namespace(path, own_user(), conf["dfs.permissions.superusergroup"])
 
 
-def _serve(conf: Configuration) -> None:
+def serve(conf: Configuration, mount_pages: Callable[[Site, Services], None]) -> None:
     home = Home(conf)
     home.forget_stop()
     lock = DirectoryLock(home.namenode_dir)
@@ -63,10 +32,11 @@ def _serve(conf: Configuration) -> None:
     path = store.path_in(home.namenode_dir)
     if is_new := not os.path.exists(path):
         _check_nothing_was_lost(home, path)
-        _format(conf, path)
+        format_namespace(conf, path)
     for leftover in Path(home.namenode_dir).glob(f"{BACKUP_PREFIX}*"):
         shutil.rmtree(leftover)
     namenode = Namenode(conf, path, home.ensure_secret(), listener.host, is_new=is_new)
+    mount_pages(namenode.site, namenode.services)
     try:
         listener.serve(namenode.site, namenode.run_duties)
     finally:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse, Response
@@ -12,9 +12,7 @@ from starlette.background import BackgroundTask
 from minidoop.protocol.messages import Address, LocatedBlock
 from minidoop.server.web import CallerParameter, json_response
 from namenode.namespace import store
-
-if TYPE_CHECKING:
-    from namenode.server import Namenode
+from namenode.services import Services
 
 BACKUP_PREFIX = ".image-being-fetched-"
 
@@ -36,39 +34,39 @@ def _block(located: LocatedBlock) -> dict[str, Any]:
     }
 
 
-def router(namenode: "Namenode") -> APIRouter:
+def router(services: Services) -> APIRouter:
     routes = APIRouter(prefix="/api/v1")
 
     @routes.get("/files")
     async def located_status(caller: CallerParameter, path: str) -> Response:
         """A file's status, and each block's offset, length and replicas."""
-        entry, blocks = namenode.files.locate(caller, path)
+        entry, blocks = services.files.locate(caller, path)
         return json_response(entry._asdict() | {"blocks": [_block(block) for block in blocks]})
 
     @routes.get("/blocks/{block_id}")
     async def block(caller: CallerParameter, block_id: int) -> Response:
         """One block, with the path of its file."""
-        entry, (located,) = namenode.files.locate_block(caller, block_id)
+        entry, (located,) = services.files.locate_block(caller, block_id)
         return json_response(_block(located) | {"path": entry.path})
 
     @routes.get("/datanodes")
     async def datanodes(caller: CallerParameter) -> Response:
         """Every datanode that has ever joined, live or not."""
-        nodes = [node._asdict() for node in namenode.admin.report(caller).nodes]
+        nodes = [node._asdict() for node in services.admin.report(caller).nodes]
         return json_response([_node(node.pop("address")) | node for node in nodes])
 
     @routes.get("/cluster")
     async def cluster(caller: CallerParameter) -> Response:
         """Safe mode, and how many blocks need mending."""
-        report = namenode.admin.report(caller)._asdict()
+        report = services.admin.report(caller)._asdict()
         live = [node.live for node in report.pop("nodes")]
         return json_response(report | {"live_nodes": sum(live), "dead_nodes": live.count(False)})
 
     @routes.get("/image")
     async def image(caller: CallerParameter) -> Response:
         """A consistent backup of the namespace, for the superuser."""
-        namenode.state.permissions.require_superuser(caller.user)
-        path = namenode.state.db.path
+        services.state.permissions.require_superuser(caller.user)
+        path = services.state.db.path
         folder = tempfile.TemporaryDirectory(prefix=BACKUP_PREFIX, dir=os.path.dirname(path))
         await asyncio.to_thread(store.back_up, path, f"{folder.name}/image")
         return FileResponse(f"{folder.name}/image", background=BackgroundTask(folder.cleanup))

@@ -3,29 +3,23 @@
 import asyncio
 import logging
 import time
+from functools import partial
 
 from prometheus_client import Counter, Gauge
 
-from minidoop.client.filesystem import DistributedFileSystem
-from minidoop.client.namenode import NamenodeClient
 from minidoop.config import Configuration
-from minidoop.fs import FileSystem
+from minidoop.config.home import own_user
 from minidoop.protocol.messages import RPC_PREFIX
-from minidoop.server.access import Access
+from minidoop.server.access import Access, Caller
 from minidoop.server.web import Site
 from minidoop.server.webhdfs import PREFIX as WEBHDFS_PREFIX
 from namenode import inspection
 from namenode.namespace import store
+from namenode.own_client import file_system
 from namenode.rpc import Rpc
-from namenode.services.admin import Admin
-from namenode.services.files import Files
-from namenode.services.members import Members
-from namenode.services.tokens import Tokens
-from namenode.services.writes import Writes
+from namenode.services import Services
 from namenode.state import State
-from namenode.trash import TrashEmptier
-from namenode.webhdfs import WebHdfs
-from webui import mount_pages
+from namenode.webhdfs import dispatch
 
 _TICK_S = 0.1
 _TICK_BLOCKS = 2000
@@ -42,33 +36,19 @@ class Namenode:
     def __init__(
         self, conf: Configuration, path: str, secret: str, host: str, *, is_new: bool = False
     ) -> None:
-        self.conf = conf
-        self.state = state = State(conf, path, secret, is_new=is_new)
-        self.grants = state.grants
-        self.files = Files(state)
-        self.writes = Writes(state)
-        self.tokens = Tokens(state)
-        self.admin = Admin(state)
-        self.members = Members(state)
-        self.trash = TrashEmptier(conf, self.file_system)
-
-        self.site = Site("minidoop namenode", Access(conf, secret, [host], self.tokens.user_of))
+        self.state = State(conf, path, secret, is_new=is_new)
+        self.services = services = Services(self.state)
+        self.site = Site("minidoop namenode", Access(conf, secret, [host], services.tokens.user_of))
         names = ("files", "writes", "tokens", "admin", "members", "trash")
-        self.rpc = Rpc({name: getattr(self, name) for name in names}, self._add_metrics())
+        self.rpc = Rpc({name: getattr(services, name) for name in names}, self._add_metrics())
         self.site.mount(RPC_PREFIX, self.rpc.handle)
-        self.site.mount(WEBHDFS_PREFIX, WebHdfs(self).handle)
-        mount_pages(self)
-        self.site.api.include_router(inspection.router(self))
-
-    def file_system(self, user: str, token_digest: str = "") -> FileSystem:
-        """Return a client that acts as `user`. Its calls come back here, so use it in a thread."""
-        fs = DistributedFileSystem(NamenodeClient(self.conf, user=user))
-        fs.namenode.token_digest = token_digest
-        return fs
+        self.site.mount(WEBHDFS_PREFIX, partial(dispatch.handle, services))
+        self.site.api.include_router(inspection.router(services))
 
     async def run_duties(self) -> None:
         """Never returns; raises if a large namespace turns out to be damaged."""
-        duties = [self._watch(), self._tidy(), self.trash.run()]
+        fs = file_system(self.services, Caller(own_user()))
+        duties = [self._watch(), self._tidy(), self.services.trash.run(fs)]
         if store.is_large(self.state.db.path):
             duties.append(asyncio.to_thread(store.check_pages, self.state.db.path))
         await asyncio.gather(*duties)

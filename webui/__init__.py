@@ -1,23 +1,24 @@
-"""The web UI. It is loaded by the first visit, so a namenode that gets none pays nothing."""
+"""The web UI. The first visit loads it, so a namenode that gets none pays nothing."""
 
 import asyncio
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.types import ASGIApp
 
-if TYPE_CHECKING:
-    from namenode.server import Namenode
+from minidoop.server.web import Handler, Site
+from namenode.services import Services
 
 PREFIXES = ("/", "/files", "/download", "/jobs", "/static/")
 
 
-def mount_pages(namenode: "Namenode") -> None:
-    async def handle(request: Request) -> Response:
-        routing = await asyncio.to_thread(import_module, "webui.routing")
-        response: Response = await routing.respond(namenode, request)
-        return response
+def mount_pages(site: Site, services: Services) -> None:
+    def load() -> Handler:
+        from webui.routing import admit
+
+        return lambda request: admit(services, site.access, request)
+
+    async def handle(request: Request) -> ASGIApp:
+        return await (await asyncio.to_thread(load))(request)  # heartbeats must not wait for it
 
     for prefix in PREFIXES:  # pages identify their callers themselves, to let a browser sign in
-        namenode.site.mount(prefix, handle, by_grant=True)
+        site.mount(prefix, handle, by_grant=True)

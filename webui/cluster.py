@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from minidoop.protocol.messages import NodeReport
 from namenode.blocks.nodes import Node
-from webui.rendering import Visit
+from webui.rendering import VisitParameter
 
 
 class NodeCard(NamedTuple):
@@ -22,9 +22,9 @@ def state_of(node: Node) -> str:
     return "dead" if not node.live else "silent" if node.stale else "live"
 
 
-async def overview(visit: Visit) -> Response:
-    manager = visit.namenode.state.manager
-    report = visit.namenode.admin.report(visit.caller)
+async def overview(visit: VisitParameter) -> Response:
+    manager = visit.services.state.manager
+    report = visit.services.admin.report(visit.caller)
     racks = defaultdict(list)
     for described in report.nodes:
         node = manager.nodes[described.address.id]
@@ -41,6 +41,6 @@ async def overview(visit: Visit) -> Response:
         is_mending=not manager.healer.is_idle,
         most_replicas=max((node.blocks for node in report.nodes), default=0),
         blocks=len(manager.blocks.sound),
-        usage=visit.namenode.admin.disk_usage(visit.caller),
+        usage=visit.services.admin.disk_usage(visit.caller),
         dead_after_s=manager.dead_after_s,
     )

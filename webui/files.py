@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from mapreduce import splits
 from minidoop.protocol.messages import Entry
 from webui.layout import WINDOW_BLOCKS, Layout, cut, lay_out
-from webui.rendering import Visit, in_thread
+from webui.rendering import PAGE_HEADERS, Visit, VisitParameter, in_thread
 
 _PAGE_ENTRIES = 100
 _DOWNLOAD_BYTES = 1 << 20
@@ -28,15 +28,15 @@ class Preview(NamedTuple):
     problem: str = ""
 
 
-async def browse(visit: Visit) -> Response:
+async def browse(visit: VisitParameter) -> Response:
     # Locating no bytes is the check that the visitor may read a file.
-    entry = visit.namenode.files.locate(visit.caller, visit.text("path") or "/", 0, 0).entry
+    entry = visit.services.files.locate(visit.caller, visit.text("path") or "/", 0, 0).entry
     names = entry.path.split("/")[1:] if entry.path != "/" else []
     trail = list(zip(names, accumulate(f"/{name}" for name in names), strict=True))
     return await (_directory if entry.is_dir else _file)(visit, entry, trail)
 
 
-async def download(visit: Visit) -> Response:
+async def download(visit: VisitParameter) -> Response:
     """Relay the bytes: a datanode on another host would refuse a browser that this page sent."""
     file = await in_thread(visit.fs.reader, visit.text("path") or "/")
     name, length = quote(visit.text("path").rpartition("/")[2], safe=""), file.seek(0, io.SEEK_END)
@@ -49,7 +49,7 @@ async def download(visit: Visit) -> Response:
                 yield chunk
                 chunk = await in_thread(file.read, _DOWNLOAD_BYTES)
 
-    headers = {
+    headers = PAGE_HEADERS | {
         "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
         "Content-Length": str(length),
     }
@@ -57,7 +57,7 @@ async def download(visit: Visit) -> Response:
 
 
 async def _directory(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Response:
-    files, after = visit.namenode.files, visit.text("after")
+    files, after = visit.services.files, visit.text("after")
     entries = files.list_page(visit.caller, entry.path, after)[0][:_PAGE_ENTRIES]
     skipped = entry.children - files.count_after(visit.caller, entry.path, after) if after else 0
     return await visit.page(
@@ -66,7 +66,7 @@ async def _directory(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -
 
 
 async def _file(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Response:
-    layout = await lay_out(visit.namenode.state, entry, visit.number("block"))
+    layout = await lay_out(visit.services.state, entry, visit.number("block"))
     # Reading a replica is what finds it corrupt, so a page that merely stays open does not.
     is_update = (b"x-live-update", b"1") in visit.scope["headers"]
     return await visit.page(
@@ -76,7 +76,7 @@ async def _file(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Res
         layout=layout,
         step=WINDOW_BLOCKS,
         slop=splits.SLOP,
-        cuts=await in_thread(cut, entry, layout, visit.namenode.conf),
+        cuts=await in_thread(cut, entry, layout, visit.services.conf),
         preview=Preview() if is_update else await _preview(visit, entry, layout),
     )
 

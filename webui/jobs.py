@@ -4,24 +4,28 @@ import errno
 import io
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
+from fastapi import Path
 from starlette.responses import Response
 
 from mapreduce import history
-from mapreduce.history import JobHistory, RecordedJob
+from mapreduce.history import Histories, JobHistory, RecordedJob
 from minidoop.fs import FileSystem
 from minidoop.fs.local import LocalFileSystem
 from minidoop.host.paths import split_uri
 from minidoop.protocol.errors import invalid
 from webui import charts
-from webui.rendering import Visit, in_thread
+from webui.rendering import Visit, VisitParameter, in_thread
 
 _PAGE_JOBS = 25
 _PAGE_ATTEMPTS = 25
 _MAX_HISTORY_BYTES = 64 << 20
 _LOG_BYTES = 256 << 10
+
+JobId = Annotated[str, Path(pattern=f"^{history.JOB_ID.pattern}$")]
+AttemptId = Annotated[str, Path(pattern=r"^attempt_\w+$")]
 
 
 class Listed(NamedTuple):
@@ -30,7 +34,7 @@ class Listed(NamedTuple):
     problem: str = ""
 
 
-async def listing(visit: Visit) -> Response:
+async def listing(visit: VisitParameter) -> Response:
     jobs = _newest_first(_histories(visit), visit.text("before"))
     found: list[Listed] = await in_thread(list, islice(jobs, _PAGE_JOBS + 1))
     return await visit.page(
@@ -41,8 +45,8 @@ async def listing(visit: Visit) -> Response:
     )
 
 
-async def job(visit: Visit, job_id: str) -> Response:
-    if not (recorded := await in_thread(_find, _histories(visit), job_id)):
+async def job(visit: VisitParameter, job_id: JobId) -> Response:
+    if not (recorded := await in_thread(history.find_job, job_id, _histories(visit))):
         return await visit.page("job_awaited.html", 404, job_id=job_id)
     record = await in_thread(_read, recorded)
     timeline = await in_thread(charts.timeline, record)
@@ -62,9 +66,9 @@ async def job(visit: Visit, job_id: str) -> Response:
     )
 
 
-async def log(visit: Visit, job_id: str, attempt_id: str) -> Response:
+async def log(visit: VisitParameter, job_id: JobId, attempt_id: AttemptId) -> Response:
     def read_tail() -> tuple[int, str]:
-        if not (recorded := _find(histories, job_id)):
+        if not (recorded := history.find_job(job_id, histories)):
             raise FileNotFoundError(errno.ENOENT, f"{job_id} has no history")
         fs, directory = recorded
         with fs.reader(f"{directory}/{history.LOG_DIRECTORY}/{attempt_id}") as file:
@@ -78,11 +82,11 @@ async def log(visit: Visit, job_id: str, attempt_id: str) -> Response:
     )
 
 
-def _histories(visit: Visit) -> list[tuple[FileSystem, str]]:
-    """A history on the namenode's own disk has no permissions to go by but the superuser's."""
-    conf, permissions = visit.namenode.conf, visit.namenode.state.permissions
+def _histories(visit: Visit) -> Histories:
+    """Only the superuser sees the history on the namenode's own disk."""
+    conf, permissions = visit.services.conf, visit.services.state.permissions
     found: list[tuple[FileSystem, str]] = []
-    for uri in (history.history_directory(conf), history.local_history_directory(conf)):
+    for uri in history.history_uris(conf):
         scheme, _, path = split_uri(uri)
         if scheme != "file":
             found.append((visit.fs, path))
@@ -91,22 +95,9 @@ def _histories(visit: Visit) -> list[tuple[FileSystem, str]]:
     return found
 
 
-def _find(histories: list[tuple[FileSystem, str]], job_id: str) -> RecordedJob | None:
-    for fs, root in histories:
-        if fs.exists(f"{root}/{job_id}/{history.JOB_FILE}"):
-            return RecordedJob(fs, f"{root}/{job_id}")
-    return None
-
-
-def _newest_first(histories: list[tuple[FileSystem, str]], before: str) -> Iterator[Listed]:
-    jobs = {
-        status.name: RecordedJob(fs, status.path)
-        for fs, root in histories
-        if fs.isdir(root)
-        for status in fs.scandir(root)
-        if history.JOB_ID.fullmatch(status.name) and (not before or status.name < before)
-    }
-    for job_id in sorted(jobs, reverse=True):
+def _newest_first(histories: Histories, before: str) -> Iterator[Listed]:
+    jobs = history.all_jobs(histories)
+    for job_id in sorted((key for key in jobs if not before or key < before), reverse=True):
         try:
             yield Listed(job_id, _read(jobs[job_id]))
         except (FileNotFoundError, PermissionError):  # not written yet, or someone else's

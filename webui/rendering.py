@@ -7,9 +7,10 @@ import stat
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
+from fastapi import Depends, Request
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.filters import do_filesizeformat
 from starlette.responses import HTMLResponse, Response
@@ -19,13 +20,22 @@ import minidoop
 from minidoop.fs import FileSystem
 from minidoop.protocol.errors import invalid
 from minidoop.server.access import Caller
-
-if TYPE_CHECKING:
-    from namenode.server import Namenode
+from namenode.own_client import file_system
+from namenode.services import Services
 
 T = TypeVar("T")
 
-# Readers call this very namenode, whose handlers need the event loop's own threads.
+SAFETY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+PAGE_HEADERS = SAFETY_HEADERS | {"Cache-Control": "no-store"}
+
+# Pages wait for the services, which need the event loop's default threads.
 _threads = ThreadPoolExecutor(4, "page")
 
 
@@ -34,14 +44,14 @@ async def in_thread(work: Callable[..., T], *arguments: object) -> T:
 
 
 class Visit(NamedTuple):
-    namenode: "Namenode"
+    services: Services
     caller: Caller
     scope: Scope
 
     @property
     def fs(self) -> FileSystem:
         """The visitor's own view of the files, for use in a thread."""
-        return self.namenode.file_system(self.caller.user, self.caller.token_digest)
+        return file_system(self.services, self.caller)
 
     def text(self, name: str) -> str:
         value: str = self.scope["query"].get(name, "")
@@ -59,9 +69,17 @@ class Visit(NamedTuple):
         return await render(template, status, user=self.caller.user, **values)
 
 
+async def _visit_of(request: Request) -> Visit:
+    visit: Visit = request.scope["visit"]
+    return visit
+
+
+VisitParameter = Annotated[Visit, Depends(_visit_of)]
+
+
 async def render(template: str, status: int, **values: object) -> Response:
     html = await in_thread(lambda: _templates.get_template(template).render(values))
-    return HTMLResponse(html.encode(errors="backslashreplace"), status)
+    return HTMLResponse(html.encode(errors="backslashreplace"), status, PAGE_HEADERS)
 
 
 def _url(page: str, **parameters: object) -> str:

@@ -2,58 +2,51 @@
 
 import base64
 import errno
-import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
+from starlette.types import ASGIApp
 
-from mapreduce.history import JOB_ID
 from minidoop.protocol.errors import encode_error
-from minidoop.server.access import Caller
+from minidoop.server.access import Access, Caller
+from minidoop.server.web import ERROR_HANDLERS
+from namenode.services import Services
 from webui import cluster, files, jobs
-from webui.rendering import Visit, render
-
-if TYPE_CHECKING:
-    from namenode.server import Namenode
+from webui.rendering import PAGE_HEADERS, SAFETY_HEADERS, Visit, render
 
 _STATIC = {f"/static/{path.name}": path for path in (Path(__file__).parent / "static").iterdir()}
 _PAGES: dict[str, Callable[..., Awaitable[Response]]] = {
     "/": cluster.overview,
-    "/files/?": files.browse,
+    "/files": files.browse,
+    "/files/": files.browse,
     "/download": files.download,
-    "/jobs/?": jobs.listing,
-    f"/jobs/({JOB_ID.pattern})/?": jobs.job,
-    rf"/jobs/({JOB_ID.pattern})/logs/(attempt_\w+)": jobs.log,
-}
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-    ),
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
+    "/jobs": jobs.listing,
+    "/jobs/": jobs.listing,
+    "/jobs/{job_id}": jobs.job,
+    "/jobs/{job_id}/": jobs.job,
+    "/jobs/{job_id}/logs/{attempt_id}": jobs.log,
 }
 _TITLES = {401: "Sign in", 404: "Not found"}
 
 
-async def respond(namenode: "Namenode", request: Request) -> Response:
+async def admit(services: Services, access: Access, request: Request) -> ASGIApp:
+    """Identify the visitor before routing, so that a stranger learns nothing of what exists."""
     if static := _STATIC.get(request.scope["path"]):
-        return FileResponse(static, headers=_HEADERS)
-    user = ""
+        return FileResponse(static, headers=SAFETY_HEADERS)
     try:
-        caller = _identify(namenode, request)
-        user = caller.user
-        response = await _route(Visit(namenode, caller, request.scope))
+        request.scope["visit"] = Visit(services, _identify(access, request), request.scope)
     except OSError as error:
-        response = await _error_page(error, user)
-    response.headers.update(_HEADERS | {"Cache-Control": "no-store"})
-    return response
+        return await _error_page(request, error)
+    if request.method not in ("GET", "HEAD"):
+        return Response(status_code=405, headers=PAGE_HEADERS | {"Allow": "GET, HEAD"})
+    return _app
 
 
-def _identify(namenode: "Namenode", request: Request) -> Caller:
+def _identify(access: Access, request: Request) -> Caller:
     """Take a token as the password of HTTP's own sign-in, and never from the URL.
 
     A cookie would also be sent to whoever listens on another port of this host.
@@ -66,28 +59,28 @@ def _identify(namenode: "Namenode", request: Request) -> Caller:
         except ValueError:
             raise PermissionError(errno.EPERM, "The Authorization header is not Base64") from None
         headers[b"authorization"] = b"Bearer " + token.strip()
-    return namenode.site.access.identify(request.scope, headers, {})
+    return access.identify(request.scope, headers, {})
 
 
-async def _route(visit: Visit) -> Response:
-    if visit.scope["method"] not in ("GET", "HEAD"):
-        return Response(status_code=405, headers={"Allow": "GET, HEAD"})
-    for pattern, page in _PAGES.items():
-        if match := re.fullmatch(pattern, visit.scope["path"]):
-            return await page(visit, *match.groups())
-    raise FileNotFoundError(errno.ENOENT, "There is no such page")
-
-
-async def _error_page(error: OSError, user: str) -> Response:
+async def _error_page(request: Request, error: Exception) -> Response:
+    if not isinstance(error, OSError):  # no route matches, or an id is malformed
+        error = FileNotFoundError(errno.ENOENT, "There is no such page")
     status, body = encode_error(error)
     title = "Permission denied" if error.errno == errno.EACCES else _TITLES.get(status)
     response = await render(
         "sign_in.html" if status == 401 else "error.html",
         status,
-        user=user,
+        user=request.scope["visit"].caller.user if "visit" in request.scope else "",
         title=title or "This cannot be shown",
         message=body["RemoteException"]["message"],
     )
     if status == 401:
         response.headers["WWW-Authenticate"] = 'Basic realm="minidoop: the password is your token"'
     return response
+
+
+_app = FastAPI(openapi_url=None, redirect_slashes=False, exception_handlers=ERROR_HANDLERS)
+for failure in (OSError, 404, RequestValidationError):
+    _app.add_exception_handler(failure, _error_page)
+for path, page in _PAGES.items():
+    _app.add_api_route(path, page, methods=["GET", "HEAD"])

@@ -1,6 +1,7 @@
 """A process that imports the servers once, then forks a daemon for each request on its stdin.
 
 Importing takes most of a daemon's start, and forked daemons share the imported code's memory.
+The daemons are the entry points that pyproject.toml declares as `minidoop.daemons`.
 """
 
 import gc
@@ -10,8 +11,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
-from importlib import import_module
+from collections.abc import Callable, Mapping
 from typing import NoReturn
 
 from minidoop.config import Configuration
@@ -31,10 +31,10 @@ class Launcher:
             start_new_session=True,
         )
 
-    def launch(self, package: str, settings: Mapping[str, str], output: str) -> int:
+    def launch(self, role: str, settings: Mapping[str, str], output: str) -> int:
         """Start `namenode` or `datanode`, with stderr in the file `output`; return its pid."""
         assert self._process.stdout
-        request = json.dumps([package, dict(settings), output])
+        request = json.dumps([role, dict(settings), output])
         with self._lock:
             print(request, file=self._process.stdin, flush=True)
             said = []
@@ -42,7 +42,7 @@ class Launcher:
                 if line.strip().isdigit():
                     return int(line)
                 said.append(line)
-        raise OSError(f"Cannot start the {package}:\n{''.join(said)}")
+        raise OSError(f"Cannot start the {role}:\n{''.join(said)}")
 
     def close(self) -> None:
         assert self._process.stdin and self._process.stdout
@@ -51,25 +51,28 @@ class Launcher:
         self._process.wait()
 
 
-def _become(package: str, settings: dict[str, str], output: str) -> NoReturn:
+def _become(run: Callable[[Configuration], int], settings: dict[str, str], output: str) -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(os.open(output, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 1)
     os.dup2(1, 2)
     gc.enable()
     conf = Configuration({**settings, "minidoop.log.to-stderr": False})  # nothing rotates `output`
-    sys.exit(import_module(f"{package}.daemon").main(conf))
+    sys.exit(run(conf))
 
 
 def _serve(tethered: bool) -> None:
+    from importlib.metadata import distribution  # which the launcher's clients need not load
+
     gc.disable()
-    for package in ("namenode", "datanode"):
-        import_module(f"{package}.daemon")
+    entry_points = distribution("minidoop").entry_points.select(group="minidoop.daemons")
+    daemons = {entry.name: entry.load() for entry in entry_points}
     gc.freeze()  # a collection would write to, and so unshare, every page of objects
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for line in sys.stdin:
         if not (pid := os.fork()):
-            _become(*json.loads(line))
+            role, settings, output = json.loads(line)
+            _become(daemons[role], settings, output)
         print(pid, flush=True)
     if tethered:
         os.killpg(0, signal.SIGKILL)

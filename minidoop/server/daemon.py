@@ -1,12 +1,10 @@
-"""Running a server: its settings, socket, log and signals."""
+"""Running a server: its socket, log and signals."""
 
-import argparse
 import asyncio
 import logging
 import os
 import signal
 import socket
-import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
@@ -16,7 +14,7 @@ import uvicorn
 import uvloop
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from minidoop.config import Configuration, SettingError, sources
+from minidoop.config import Configuration, SettingError
 from minidoop.config.home import Home
 from minidoop.host import disk
 from minidoop.host.directory_lock import DirectoryLock
@@ -25,34 +23,6 @@ from minidoop.protocol.transport import server_url
 from minidoop.server.web import Site
 
 MAX_HEADER_BYTES = 1 << 20
-
-
-def command_line_parser(program: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(program, allow_abbrev=False)
-    parser.add_argument("-D", action="append", default=[], metavar="KEY=VALUE", dest="settings")
-    parser.add_argument("-conf", action="append", default=[], metavar="FILE", dest="files")
-    return parser
-
-
-def load_settings(options: argparse.Namespace) -> Configuration:
-    settings = Configuration(sources.read_conf_files(options.files))
-    for text in options.settings:
-        name, equals, value = text.partition("=")
-        if not (equals and name.strip()):
-            raise SettingError(f"Bad option -D {text}: expected -D property=value")
-        settings[name.strip()] = value
-    return Configuration.load(settings)
-
-
-def exit_status(work: Callable[[], object]) -> int:
-    """Run `work`, reporting in one line what an operator can mend."""
-    try:
-        work()
-    except (OSError, SettingError) as error:
-        is_bare = isinstance(error, OSError) and error.strerror and not error.filename
-        print(getattr(error, "strerror", None) if is_bare else error, file=sys.stderr, flush=True)
-        return 1
-    return 0
 
 
 def settle_in(conf: Configuration, name: str) -> None:

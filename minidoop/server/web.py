@@ -1,8 +1,8 @@
-"""The front door of a daemon: every request is checked here before it is routed."""
+"""A daemon's HTTP application: every request is checked here before it is routed."""
 
 import errno
 from collections.abc import Awaitable, Callable
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import unquote
 
 import msgspec
@@ -10,28 +10,38 @@ from fastapi import Depends, FastAPI
 from prometheus_client import CollectorRegistry, generate_latest
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from minidoop.host.version import __version__
 from minidoop.protocol.errors import encode_error, invalid
 from minidoop.server.access import Access, Caller
 
-Handler = Callable[[Request], Awaitable[Response]]
+Handler = Callable[[Request], Awaitable[ASGIApp]]
 
 PUBLIC_PATHS = ("/health",)
+# The last two come from a value that SQLite cannot hold.
+_REFUSALS = (OSError, UnicodeError, OverflowError)
 
 
 def json_response(content: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(content), status, media_type="application/json")
 
 
-def error_response(error: OSError) -> Response:
-    status, body = encode_error(error)
+def error_response(error: Exception) -> Response:
+    failure = error if isinstance(error, OSError) else invalid(f"Bad parameter: {error}")
+    status, body = encode_error(failure)
     fields = body["RemoteException"]
     for name, value in fields.items():
         if isinstance(value, str):  # it may quote bytes of the request that are not UTF-8
             fields[name] = value.encode(errors="backslashreplace").decode()
     return json_response(body, status)
+
+
+async def _on_error(request: Request, error: Exception) -> Response:
+    return error_response(error)
+
+
+ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(_REFUSALS, _on_error)
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -81,11 +91,11 @@ class Site:
             openapi_url="/api/v1/openapi.json",
             docs_url=None,
             redoc_url=None,
+            exception_handlers=ERROR_HANDLERS,
         )
         self.metrics = CollectorRegistry()
         self.mounts: list[tuple[str, Handler, bool]] = []
         self.access = access
-        self.api.add_exception_handler(OSError, self._on_error)
         self.api.add_route("/health", self._health)
         self.api.add_route("/metrics", self._metrics)
 
@@ -110,17 +120,11 @@ class Site:
             if not is_open:
                 scope["caller"] = self.access.identify(scope, headers, query)
             respond = await handler(Request(scope, receive)) if handler else self.api
-        except OSError as error:
+        except _REFUSALS as error:
             respond = error_response(error)
-        except (UnicodeError, OverflowError) as error:  # from a value that SQLite cannot hold
-            respond = error_response(invalid(f"Bad parameter: {error}"))
         except ClientDisconnect:
             return
         await respond(scope, receive, send)
-
-    async def _on_error(self, request: Request, error: Exception) -> Response:
-        assert isinstance(error, OSError)
-        return error_response(error)
 
     async def _health(self, request: Request) -> Response:
         return json_response({"status": "up"})

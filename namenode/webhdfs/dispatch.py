@@ -1,7 +1,6 @@
 """From a request to its operation, and from that operation's result or error to the reply."""
 
 import errno
-from typing import TYPE_CHECKING
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -9,11 +8,9 @@ from starlette.responses import Response
 from minidoop.protocol.webhdfs_errors import in_hadoops_words
 from minidoop.server.web import json_response
 from minidoop.server.webhdfs import Call
+from namenode.services import Services
 from namenode.webhdfs import changes, queries, redirects  # noqa: F401  (they declare operations)
 from namenode.webhdfs.operation import OPERATIONS
-
-if TYPE_CHECKING:
-    from namenode.server import Namenode
 
 # By a word in the names of their operations.
 _ABSENT_FEATURES = {
@@ -27,22 +24,17 @@ _ABSENT_FEATURES = {
 }
 
 
-class WebHdfs:
-    def __init__(self, namenode: "Namenode") -> None:
-        self._namenode = namenode
-
-    async def handle(self, request: Request) -> Response:
-        scope = request.scope
-        call = Call(scope)
-        if (perform := OPERATIONS.get((scope["method"], call.op))) is None:
-            raise _unknown_operation(call)
-        try:
-            result = await perform(self._namenode, scope["caller"], call)
-        except OSError as error:
-            raise in_hadoops_words(error, call.op) from None
-        if result is None:
-            return Response()
-        return result if isinstance(result, Response) else json_response(result)
+async def handle(services: Services, request: Request) -> Response:
+    call = Call(request.scope)
+    if (perform := OPERATIONS.get((request.method, call.op))) is None:
+        raise _unknown_operation(call)
+    try:
+        result = await perform(services, request.scope["caller"], call)
+    except OSError as error:
+        raise in_hadoops_words(error, call.op) from None
+    if result is None:
+        return Response()
+    return result if isinstance(result, Response) else json_response(result)
 
 
 def _unknown_operation(call: Call) -> OSError:

@@ -1,15 +1,13 @@
 """How an operation is declared."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from minidoop.server.access import Caller
 from minidoop.server.webhdfs import Call
+from namenode.services import Services
 
-if TYPE_CHECKING:
-    from namenode.server import Namenode
-
-Operation: TypeAlias = Callable[["Namenode", Caller, Call], Awaitable[object]]
+Operation: TypeAlias = Callable[[Services, Caller, Call], Awaitable[object]]
 
 OPERATIONS: dict[tuple[str, str], Operation] = {}
 

@@ -1,12 +1,9 @@
 """The operations that only look."""
 
-from __future__ import annotations
-
 import asyncio
 import errno
 import math
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING
 
 import msgspec
 from starlette.responses import StreamingResponse
@@ -17,31 +14,29 @@ from minidoop.protocol.messages import LocatedFile
 from minidoop.protocol.replica_files import MAX_TRANSFER
 from minidoop.server.access import Caller
 from minidoop.server.webhdfs import Call
+from namenode.services import Services
 from namenode.webhdfs.model import Json, block_location, file_status, located_block
 from namenode.webhdfs.operation import operation
-
-if TYPE_CHECKING:
-    from namenode.server import Namenode
 
 _CRC32C = 2  # Hadoop's number for this kind of checksum
 
 
 @operation("GET", "GETFILESTATUS")
-async def get_file_status(namenode: Namenode, caller: Caller, call: Call) -> Json:
-    return {"FileStatus": file_status(namenode.files.stat(caller, call.path))}
+async def get_file_status(services: Services, caller: Caller, call: Call) -> Json:
+    return {"FileStatus": file_status(services.files.stat(caller, call.path))}
 
 
-def _page(namenode: Namenode, caller: Caller, path: str, after: str) -> tuple[list[Json], bool]:
-    if not (top := namenode.files.stat(caller, path)).is_dir:
+def _page(services: Services, caller: Caller, path: str, after: str) -> tuple[list[Json], bool]:
+    if not (top := services.files.stat(caller, path)).is_dir:
         return [file_status(top)], False
-    entries, more = namenode.files.list_page(caller, path, after)
+    entries, more = services.files.list_page(caller, path, after)
     return [file_status(entry, entry.path.rpartition("/")[2]) for entry in entries], more
 
 
 @operation("GET", "LISTSTATUS")
-async def list_status(namenode: Namenode, caller: Caller, call: Call) -> object:
+async def list_status(services: Services, caller: Caller, call: Call) -> object:
     """A long listing is streamed, so that it neither fills the memory nor holds up others."""
-    first, more = _page(namenode, caller, call.path, "")
+    first, more = _page(services, caller, call.path, "")
     if not more:
         return {"FileStatuses": {"FileStatus": first}}
 
@@ -50,7 +45,7 @@ async def list_status(namenode: Namenode, caller: Caller, call: Call) -> object:
         yield b'{"FileStatuses":{"FileStatus":' + msgspec.json.encode(page)[:-1]
         while more:
             await asyncio.sleep(0)
-            page, more = _page(namenode, caller, call.path, page[-1]["pathSuffix"])
+            page, more = _page(services, caller, call.path, page[-1]["pathSuffix"])
             yield b"," * bool(page) + msgspec.json.encode(page)[1:-1]
         yield b"]}}"
 
@@ -58,17 +53,17 @@ async def list_status(namenode: Namenode, caller: Caller, call: Call) -> object:
 
 
 @operation("GET", "LISTSTATUS_BATCH")
-async def list_status_batch(namenode: Namenode, caller: Caller, call: Call) -> Json:
+async def list_status_batch(services: Services, caller: Caller, call: Call) -> Json:
     after = call.matching("startafter", "[^\ud800-\udfff]*", "a name in UTF-8") or ""
-    page, more = _page(namenode, caller, call.path, after)
-    rest = namenode.files.count_after(caller, call.path, page[-1]["pathSuffix"]) if more else 0
+    page, more = _page(services, caller, call.path, after)
+    rest = services.files.count_after(caller, call.path, page[-1]["pathSuffix"]) if more else 0
     listing = {"FileStatuses": {"FileStatus": page}}
     return {"DirectoryListing": {"partialListing": listing, "remainingEntries": rest}}
 
 
 @operation("GET", "GETCONTENTSUMMARY")
-async def get_content_summary(namenode: Namenode, caller: Caller, call: Call) -> Json:
-    summary = await namenode.files.summary(caller, call.path)
+async def get_content_summary(services: Services, caller: Caller, call: Call) -> Json:
+    summary = await services.files.summary(caller, call.path)
     return {
         "ContentSummary": {
             "directoryCount": int(summary.directories),
@@ -82,25 +77,25 @@ async def get_content_summary(namenode: Namenode, caller: Caller, call: Call) ->
     }
 
 
-def locate_range(namenode: Namenode, caller: Caller, call: Call) -> LocatedFile:
+def locate_range(services: Services, caller: Caller, call: Call) -> LocatedFile:
     offset, length = call.number("offset") or 0, call.number("length")
-    file = namenode.files.locate(caller, call.path, offset, length)
+    file = services.files.locate(caller, call.path, offset, length)
     if file.entry.is_dir:
         raise os_error(errno.EISDIR, call.path)
     return file
 
 
 @operation("GET", "GETFILEBLOCKLOCATIONS")
-async def get_file_block_locations(namenode: Namenode, caller: Caller, call: Call) -> Json:
-    blocks = locate_range(namenode, caller, call).blocks
+async def get_file_block_locations(services: Services, caller: Caller, call: Call) -> Json:
+    blocks = locate_range(services, caller, call).blocks
     return {"BlockLocations": {"BlockLocation": [block_location(block) for block in blocks]}}
 
 
 @operation("GET", "GET_BLOCK_LOCATIONS")
-async def get_block_locations(namenode: Namenode, caller: Caller, call: Call) -> Json:
-    entry, blocks = locate_range(namenode, caller, call)
-    last = namenode.files.locate(caller, call.path, max(0, entry.length - 1)).blocks
-    cluster_id = namenode.state.cluster_id
+async def get_block_locations(services: Services, caller: Caller, call: Call) -> Json:
+    entry, blocks = locate_range(services, caller, call)
+    last = services.files.locate(caller, call.path, max(0, entry.length - 1)).blocks
+    cluster_id = services.state.cluster_id
     return {
         "LocatedBlocks": {
             "fileLength": entry.length,
@@ -113,39 +108,39 @@ async def get_block_locations(namenode: Namenode, caller: Caller, call: Call) ->
 
 
 @operation("GET", "CHECKACCESS")
-async def check_access(namenode: Namenode, caller: Caller, call: Call) -> None:
+async def check_access(services: Services, caller: Caller, call: Call) -> None:
     call.matching("fsaction", "[r-][w-][x-]", "such as r-x")
-    namenode.files.check_access(caller, call.path, call.required("fsaction"))
+    services.files.check_access(caller, call.path, call.required("fsaction"))
 
 
 @operation("GET", "GETHOMEDIRECTORY")
-async def get_home_directory(namenode: Namenode, caller: Caller, call: Call) -> Json:
+async def get_home_directory(services: Services, caller: Caller, call: Call) -> Json:
     return {"Path": f"/user/{caller.user}"}
 
 
 @operation("GET", "GETTRASHROOT")
-async def get_trash_root(namenode: Namenode, caller: Caller, call: Call) -> Json:
+async def get_trash_root(services: Services, caller: Caller, call: Call) -> Json:
     return {"Path": f"/user/{caller.user}/.Trash"}
 
 
 @operation("GET", "GETSTATUS")
-async def get_status(namenode: Namenode, caller: Caller, call: Call) -> Json:
-    return {"FsStatus": namenode.admin.disk_usage(caller)._asdict()}
+async def get_status(services: Services, caller: Caller, call: Call) -> Json:
+    return {"FsStatus": services.admin.disk_usage(caller)._asdict()}
 
 
 @operation("GET", "GETSERVERDEFAULTS")
-async def get_server_defaults(namenode: Namenode, caller: Caller, call: Call) -> Json:
+async def get_server_defaults(services: Services, caller: Caller, call: Call) -> Json:
     return {
         "FsServerDefaults": {
-            "blockSize": namenode.conf.get_size("dfs.blocksize"),
+            "blockSize": services.conf.get_size("dfs.blocksize"),
             "bytesPerChecksum": CHUNK_SIZE,
             "checksumType": _CRC32C,
             "defaultStoragePolicyId": 0,
             "encryptDataTransfer": False,
             "fileBufferSize": CHUNK_SIZE,
             "keyProviderUri": "",
-            "replication": namenode.conf.get_int("dfs.replication"),
-            "trashInterval": math.ceil(namenode.trash.interval_s(caller) / 60),
+            "replication": services.conf.get_int("dfs.replication"),
+            "trashInterval": math.ceil(services.trash.interval_s(caller) / 60),
             "writePacketSize": MAX_TRANSFER,
         }
     }

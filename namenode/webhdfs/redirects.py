@@ -4,12 +4,9 @@ Each makes every refusal it can first: some clients take any answer from the dat
 A redirect holds no lease, so it can be used many times, or never.
 """
 
-from __future__ import annotations
-
 import errno
 import random
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
 from starlette.responses import Response
@@ -21,11 +18,9 @@ from minidoop.server.access import Caller
 from minidoop.server.web import json_response
 from minidoop.server.webhdfs import PREFIX, Call
 from namenode.blocks.nodes import Node
+from namenode.services import Services
 from namenode.webhdfs.operation import operation
 from namenode.webhdfs.queries import locate_range
-
-if TYPE_CHECKING:
-    from namenode.server import Namenode
 
 # Only the first two change what CREATE does; every block is synced, and placed in the usual way.
 _CREATE_FLAG = (
@@ -35,19 +30,19 @@ _CREATE_FLAG = (
 
 
 @operation("PUT", "CREATE")
-async def create(namenode: Namenode, caller: Caller, call: Call) -> Response:
-    conf = namenode.conf
+async def create(services: Services, caller: Caller, call: Call) -> Response:
+    conf = services.conf
     flags = _create_flags(call)
     overwrite = call.flag("overwrite") or "overwrite" in flags
     parents = call.flag("createparent", True)
     if "create" not in flags:
-        namenode.files.stat(caller, call.path)  # which must then exist
+        services.files.stat(caller, call.path)  # which must then exist
     replication = call.number("replication", 1) or conf.get_int("dfs.replication")
     block_size = call.number("blocksize", 1) or conf.get_size("dfs.blocksize")
     mode = call.permission(0o666 & ~conf.get_umask())
-    namenode.writes.check_create(caller, call.path, overwrite, parents, replication, block_size)
+    services.writes.check_create(caller, call.path, overwrite, parents, replication, block_size)
     return _redirect(
-        namenode,
+        services,
         caller,
         call,
         overwrite=overwrite,
@@ -65,14 +60,14 @@ def _create_flags(call: Call) -> list[str]:
 
 
 @operation("POST", "APPEND")
-async def append(namenode: Namenode, caller: Caller, call: Call) -> Response:
-    namenode.writes.check_append(caller, call.path)
-    return _redirect(namenode, caller, call)
+async def append(services: Services, caller: Caller, call: Call) -> Response:
+    services.writes.check_append(caller, call.path)
+    return _redirect(services, caller, call)
 
 
 @operation("GET", "OPEN")
-async def open_file(namenode: Namenode, caller: Caller, call: Call) -> Response:
-    entry, blocks = locate_range(namenode, caller, call)
+async def open_file(services: Services, caller: Caller, call: Call) -> Response:
+    entry, blocks = locate_range(services, caller, call)
     offset = call.number("offset") or 0
     if offset and offset >= entry.length:
         message = f"Offset={offset} out of the range [0, {entry.length}); OPEN, path={entry.path}"
@@ -83,25 +78,25 @@ async def open_file(namenode: Namenode, caller: Caller, call: Call) -> Response:
             error = OSError(errno.EIO, f"{message}, in {entry.path}")
             raise JavaError(error, "org.apache.hadoop.hdfs.BlockMissingException")
     holders = blocks[0].nodes if blocks else ()
-    return _redirect(namenode, caller, call, holders, offset=offset, length=call.number("length"))
+    return _redirect(services, caller, call, holders, offset=offset, length=call.number("length"))
 
 
 @operation("GET", "GETFILECHECKSUM")
-async def get_file_checksum(namenode: Namenode, caller: Caller, call: Call) -> Response:
+async def get_file_checksum(services: Services, caller: Caller, call: Call) -> Response:
     """The namenode knows the answer, but Hadoop's client insists on a redirect."""
-    locate_range(namenode, caller, call)
-    return _redirect(namenode, caller, call)
+    locate_range(services, caller, call)
+    return _redirect(services, caller, call)
 
 
 def _redirect(
-    namenode: Namenode,
+    services: Services,
     caller: Caller,
     call: Call,
     holders: Collection[Address] = (),
     **parameters: object,
 ) -> Response:
-    node = _choose_datanode(namenode, caller, call, holders)
-    grant = namenode.grants.for_redirect(caller.user, caller.token_digest, call.op, call.path)
+    node = _choose_datanode(services, caller, call, holders)
+    grant = services.state.grants.for_redirect(caller.user, caller.token_digest, call.op, call.path)
     given = {name: str(value).lower() for name, value in parameters.items() if value is not None}
     query = urlencode({"op": call.op, **given, "grant": grant})
     location = f"{node.url}{PREFIX}{quote(call.path)}?{query}"
@@ -111,10 +106,10 @@ def _redirect(
 
 
 def _choose_datanode(
-    namenode: Namenode, caller: Caller, call: Call, holders: Collection[Address]
+    services: Services, caller: Caller, call: Call, holders: Collection[Address]
 ) -> Address:
     """Draw among the best. Any node can relay the bytes, even without room or a replica."""
-    live = [node for node in namenode.state.manager.nodes.values() if node.live]
+    live = [node for node in services.state.manager.nodes.values() if node.live]
     if not live:
         raise BlockingIOError(errno.EAGAIN, "No datanode is running; `minidoop start` starts them")
     # Hadoop's client names the nodes that have just failed it.

@@ -1,8 +1,15 @@
-"""`hdfs datanode`: become that server."""
+"""`hdfs datanode`: run a datanode."""
 
-import os
-import sys
+from datanode.daemon import serve
+from minidoop.config import Configuration
+from shell.admin.daemons import command_line_parser, exit_status, load_settings
 
 
 def main(args: list[str]) -> int:
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "datanode", *args])
+    options = command_line_parser("hdfs datanode").parse_args(args)
+    return exit_status(lambda: serve(load_settings(options)))
+
+
+def launch(conf: Configuration) -> int:
+    """The launcher's entry point."""
+    return exit_status(lambda: serve(conf))

@@ -1,17 +1,19 @@
 """Break a cluster of any size, and watch the namenode's own code heal it in virtual time."""
 
 import argparse
+import gc
 import json
-import subprocess
-import sys
+import logging
 from bisect import bisect_right
+from dataclasses import asdict
 from datetime import timedelta
-from typing import Any
 
 from minidoop.config.configuration import parse_size
 from shell.admin.sizes import describe_bytes
 from shell.cluster.options import add_settings_option
 from shell.dfs.text import print_table
+from simulator.scenario import Outcome, Sample, Scenario
+from simulator.simulation import simulate
 
 _PLOT_WIDTH, _PLOT_HEIGHT = 60, 8
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -47,48 +49,54 @@ def main(args: list[str]) -> int:
     if scenario["fail_nodes"] is None:
         scenario["fail_nodes"] = 0 if scenario["fail_racks"] else 1
 
-    command = [sys.executable, "-P", "-m", "simulator"]
-    done = subprocess.run(command, input=json.dumps(scenario), capture_output=True, text=True)
-    if done.returncode:
-        raise ValueError(done.stderr.strip() or "The simulation was killed; is memory short?")
-    outcome = json.loads(done.stdout)
+    outcome = _simulate_quietly(Scenario(**scenario))
     if as_json:
-        print(json.dumps(outcome, indent=2))
+        print(json.dumps(asdict(outcome), indent=2))
     else:
         _print_report(outcome)
-        _plot(outcome["recovery"])
+        _plot(outcome.recovery)
     return 0
 
 
-def _print_report(outcome: dict[str, Any]) -> None:
-    scenario, expected = outcome["scenario"], outcome["expected_blocks_lost"]
-    lost = f"{outcome['blocks_lost']:,}"
+def _simulate_quietly(scenario: Scenario) -> Outcome:
+    logging.disable()  # the namenode would warn of each node that the scenario kills
+    gc.disable()  # the block map is millions of objects, none of them garbage
+    try:
+        return simulate(scenario)
+    finally:
+        gc.enable()
+        logging.disable(logging.NOTSET)
+
+
+def _print_report(outcome: Outcome) -> None:
+    scenario, expected = outcome.scenario, outcome.expected_blocks_lost
+    lost = f"{outcome.blocks_lost:,}"
     if expected is not None:
         lost += f" (expected: {expected:,.{2 if expected < 100 else 0}f})"
-    healing = f"{_clock(outcome['seconds_to_heal'])}, of which "
-    healing += f"{outcome['seconds_to_detect']:g} s to notice the failure"
-    if short := outcome["blocks_under_replicated"]:
+    healing = f"{_clock(outcome.seconds_to_heal)}, of which "
+    healing += f"{outcome.seconds_to_detect:g} s to notice the failure"
+    if short := outcome.blocks_under_replicated:
         healing += f"; {short:,} blocks stay short of replicas, for want of nodes"
     cluster = "datanodes {datanodes:,}, racks {racks:,}, replication {replication}"
-    failed = f"datanodes {len(outcome['failed_nodes']):,}, racks {scenario['fail_racks']:,}"
+    failed = f"datanodes {len(outcome.failed_nodes):,}, racks {scenario.fail_racks:,}"
     rows = {
-        "Cluster": cluster.format_map(scenario),
-        "Stored": f"{scenario['blocks']:,} blocks of {describe_bytes(scenario['block_size'])}",
-        "Failed": f"{failed}, replicas {outcome['replicas_lost']:,}",
+        "Cluster": cluster.format_map(vars(scenario)),
+        "Stored": f"{scenario.blocks:,} blocks of {describe_bytes(scenario.block_size)}",
+        "Failed": f"{failed}, replicas {outcome.replicas_lost:,}",
         "Blocks lost": lost,
         "Time to heal": healing,
-        "Copied": f"{outcome['blocks_copied']:,} blocks, {describe_bytes(outcome['bytes_copied'])}",
-        "Across racks": describe_bytes(outcome["bytes_across_racks"]),
+        "Copied": f"{outcome.blocks_copied:,} blocks, {describe_bytes(outcome.bytes_copied)}",
+        "Across racks": describe_bytes(outcome.bytes_across_racks),
     }
-    for when in ("before", "after"):
+    for when, balance in (("before", outcome.balance_before), ("after", outcome.balance_after)):
         spread = "{min:,} to {max:,} replicas a node, mean {mean:,.1f}, deviation {stdev:,.1f}"
-        rows[f"Balance {when}"] = spread.format_map(outcome[f"balance_{when}"])
+        rows[f"Balance {when}"] = spread.format_map(vars(balance))
     print_table(list(rows.items()), "<<")
 
 
-def _plot(recovery: list[dict[str, Any]]) -> None:
-    times = [sample["seconds"] for sample in recovery]
-    counts = [sample["under_replicated"] for sample in recovery]
+def _plot(recovery: list[Sample]) -> None:
+    times = [sample.seconds for sample in recovery]
+    counts = [sample.under_replicated for sample in recovery]
     if not (peak := max(counts)):
         return
     moments = (times[-1] * column / _PLOT_WIDTH for column in range(_PLOT_WIDTH))

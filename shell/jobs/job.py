@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from mapreduce import counters
-from mapreduce.history import RecordedJob, all_jobs, find_job
+from mapreduce.history import RecordedJob, all_jobs, find_job, open_histories
 from minidoop.config import Configuration
 from shell.options import GENERIC_USAGE, apply_generic_options
 
@@ -53,7 +53,7 @@ def main(args: list[str]) -> int:
     if not (command := _COMMANDS.get(name)) or not _accepts(command, operands):
         print(USAGE, file=sys.stderr)
         return _FAILURE
-    if not (job := find_job(operands[0], conf)):
+    if not (job := find_job(operands[0], open_histories(conf))):
         print(f"Could not find job {operands[0]}")
         return _FAILURE
     return command(job, *operands[1:])
@@ -69,7 +69,7 @@ def _accepts(command: Callable[..., int], operands: list[str]) -> bool:
 
 def _list(conf: Configuration, *, everything: bool) -> int:
     jobs = []
-    for recorded in all_jobs(conf):
+    for recorded in all_jobs(open_histories(conf)).values():
         # Another user's job is private, and one that has just started has no file yet.
         with suppress(PermissionError, FileNotFoundError):
             try:

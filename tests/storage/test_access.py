@@ -34,6 +34,7 @@ from tests.storage.support import (
     replica_files,
     replica_of,
 )
+from webui import mount_pages
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs sock_diag")
 
@@ -61,6 +62,7 @@ def routes(tmp_path_factory):
     path = store.path_in(str(tmp_path_factory.mktemp("routes")))
     store.format_namespace(path, "owner", "group")
     namenode = Namenode(Configuration.load(), path, "secret", "localhost")
+    mount_pages(namenode.site, namenode.services)
     yield namenode
     namenode.state.db.close()
 

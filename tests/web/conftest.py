@@ -66,7 +66,7 @@ def recorded_job(shared_cluster, fs, site_flow, capsys):
     Job(conf={"mapreduce.job.ubertask.enable": True}).run(site_flow, f"{site_flow}.out")
     real_id = history.JOB_ID.search(capsys.readouterr().err)[0]
     root = history.history_directory(shared_cluster.conf)
-    real = history.find_job(real_id, shared_cluster.conf).read()
+    real = history.find_job(real_id, history.open_histories(shared_cluster.conf)).read()
     job_id = f"job_{time.time_ns() // 10**6}_0000"
 
     def save(raw=None, **changes):

@@ -156,5 +156,5 @@ def test_the_largest_of_many_partitions_is_always_drawn():
 
 
 def test_a_namenode_loads_no_page_code_until_it_is_visited():
-    code = "import sys, namenode.daemon; print({'jinja2', 'webui.routing'} & {*sys.modules})"
+    code = "import sys, shell.admin.namenode; print({'jinja2', 'webui.routing'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 
 from minidoop.config import Configuration
-from minidoop.config.home import own_user
 from minidoop.fs import FileSystem
 from minidoop.fs.trash import Trash
 from minidoop.server.access import Caller
@@ -15,8 +13,7 @@ log = logging.getLogger(__name__)
 
 
 class TrashEmptier:
-    def __init__(self, conf: Configuration, file_system: Callable[[str], FileSystem]) -> None:
-        self._file_system = file_system
+    def __init__(self, conf: Configuration) -> None:
         self._interval_s = conf.get_seconds("fs.trash.interval", unit="m")
         period_s = conf.get_seconds("fs.trash.checkpoint.interval", 0, unit="m")
         self._period_s = period_s if 0 < period_s < self._interval_s else self._interval_s
@@ -25,16 +22,16 @@ class TrashEmptier:
     def interval_s(self, caller: Caller) -> float:
         return self._interval_s
 
-    async def run(self) -> None:
+    async def run(self, fs: FileSystem) -> None:
+        """`fs` must act as the superuser."""
         while self._interval_s > 0:
             await asyncio.sleep(self._period_s)
             try:
-                await asyncio.to_thread(self._expunge_all)
+                await asyncio.to_thread(self._expunge_all, fs)
             except OSError as error:
                 log.error("Cannot empty the trash: %s", error)
 
-    def _expunge_all(self) -> None:
-        fs = self._file_system(own_user())
+    def _expunge_all(self, fs: FileSystem) -> None:
         for root in fs.glob("/user/*/.Trash"):
             if root.is_dir:
                 Trash(fs, self._interval_s, root.path).expunge()

@@ -1,0 +1,36 @@
+"""A client for the namenode's own threads, which calls the services without HTTP."""
+
+import asyncio
+import inspect
+from operator import attrgetter
+from typing import Any
+
+from minidoop.client.filesystem import DistributedFileSystem
+from minidoop.client.namenode import NamenodeClient
+from minidoop.host.processes import own_process
+from minidoop.server.access import Caller
+from namenode.services import Services
+
+
+def file_system(services: Services, caller: Caller) -> DistributedFileSystem:
+    """Return the files as `caller` sees them. Call this on the event loop; use it in a thread."""
+    return DistributedFileSystem(_InProcessClient(services, caller))
+
+
+class _InProcessClient(NamenodeClient):
+    def __init__(self, services: Services, caller: Caller) -> None:
+        super().__init__(services.conf, user=caller.user)
+        self.token_digest = caller.token_digest
+        self._services, self._loop = services, asyncio.get_running_loop()
+        # No call is sent twice, and a lease belongs to this process rather than the caller's.
+        self._caller = caller._replace(request_id="", process=own_process())
+
+    def call_once(self, method: str, *arguments: object, request_id: str = "") -> Any:
+        async def call() -> object:
+            if self.token_digest:
+                self._services.tokens.user_of(self.token_digest)  # raises once it has ended
+            result = attrgetter(method)(self._services)(self._caller, *arguments)
+            return await result if inspect.isawaitable(result) else result
+
+        timeout_s = self.conf.get_seconds("dfs.client.socket-timeout", unit="ms")
+        return asyncio.run_coroutine_threadsafe(call(), self._loop).result(timeout_s)
