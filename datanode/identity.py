@@ -1,11 +1,19 @@
 """The `VERSION` file: which node a directory is, and which cluster its blocks belong to."""
 
 import errno
+import logging
 import os
+from collections.abc import Callable
+from typing import Any
 
 from minidoop.host import disk
+from minidoop.host.migrations import Format
 
-FORMAT_VERSION = 1
+# A step gets the directory, and the fields of `VERSION` to change in place. It syncs the files that
+# it changes. After a crash it is run again, so it must cope with its own half-done work.
+FORMAT = Format[Callable[[str, dict[str, Any]], None]]()
+
+log = logging.getLogger(__name__)
 
 
 class ClusterMismatchError(OSError):
@@ -16,15 +24,18 @@ class Identity:
     def __init__(self, directory: str) -> None:
         self._directory = directory
         self._path = f"{directory}/VERSION"
-        record = disk.read_record(self._path, FORMAT_VERSION) or {}
-        if not record and os.path.exists(f"{directory}/blocks"):
+        record = disk.read_record(self._path)
+        if record is not None:
+            self._upgrade(record)
+        elif os.path.exists(f"{directory}/blocks"):
             raise OSError(
                 errno.EIO,
                 f"{self._path} is missing, so nobody can tell whose blocks lie beside it. "
                 "Nothing was deleted. Restore it, or start this datanode on an empty directory.",
             )
-        self.node_id: str = record.get("node_id") or os.urandom(8).hex()
-        self.cluster_id: str | None = record.get("cluster_id")
+        self._fields = record or {"node_id": os.urandom(8).hex(), "cluster_id": None}
+        self.node_id: str = self._fields["node_id"]
+        self.cluster_id: str | None = self._fields["cluster_id"]
         if not record:
             self._save()
 
@@ -42,6 +53,18 @@ class Identity:
         self.cluster_id = cluster_id
         self._save()
 
+    def _upgrade(self, fields: dict[str, Any]) -> None:
+        version = FORMAT.check(self._path, fields.pop("version", None))
+        if not fields.keys() >= {"node_id", "cluster_id"}:
+            raise OSError(errno.EIO, f"{self._path} is damaged: an id is missing")
+        finished = version - 1 if fields.pop("upgrading", False) else version
+        for next_version, step in FORMAT.steps_after(finished):
+            # The version rises first, so that an older release refuses a half-changed directory.
+            disk.write_record(self._path, next_version, **fields, upgrading=True)
+            step(self._directory, fields)
+            disk.write_record(self._path, next_version, **fields)
+            log.info("Upgraded %s to format version %d", self._directory, next_version)
+
     def _save(self) -> None:
-        fields = {"node_id": self.node_id, "cluster_id": self.cluster_id}
-        disk.write_record(self._path, FORMAT_VERSION, **fields)
+        fields = self._fields | {"cluster_id": self.cluster_id}
+        disk.write_record(self._path, FORMAT.version, **fields)

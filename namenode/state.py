@@ -1,7 +1,6 @@
 """Everything that a running namenode holds, and the steps that its services share."""
 
 import errno
-import json
 import time
 from random import Random
 
@@ -32,8 +31,8 @@ class State:
         self.catalog = self.db.commit_now(lambda: BlockCatalog(self.db, is_new=is_new))
         self.db.has_room()  # which sets the reserve aside
         self.leases = Leases(conf, self.db, time.monotonic())
-        rows = self.db.execute("SELECT address FROM datanodes")
-        known = [Address(*json.loads(address)) for (address,) in rows]
+        rows = self.db.execute(f"SELECT {', '.join(Address._fields)} FROM datanodes")
+        known = [Address(*row) for row in rows]
         self.manager = BlockManager(conf, self.catalog, known, Random(), time.monotonic())
         self.lifecycle = Lifecycle(self.db, self.tree, self.catalog, self.leases, self.manager)
         excluded = Home(conf).excluded_nodes()

@@ -80,26 +80,15 @@ def write_private(path: str, text: str) -> None:
     publish(draft, path)
 
 
-def check_version(path: str, found: object, known: int) -> None:
-    if found != known:
-        raise OSError(
-            errno.ENOTSUP,
-            f"{path} has format version {found}, but this release reads version {known}. "
-            "It was left untouched; use the release that wrote it.",
-        )
-
-
-def read_record(path: str, version: int) -> dict[str, Any] | None:
+def read_record(path: str) -> dict[str, Any] | None:
     """Return what `write_record` stored, or None if there is no such file."""
     try:
         with open(path, "rb") as file:
-            record = dict(json.load(file))
+            return dict(json.load(file))
     except FileNotFoundError:
         return None
     except (ValueError, TypeError) as error:
         raise OSError(errno.EIO, f"{path} is damaged: {error}") from None
-    check_version(path, record.get("version"), version)
-    return record
 
 
 def write_record(path: str, version: int, **fields: object) -> None:

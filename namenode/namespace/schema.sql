@@ -47,7 +47,8 @@ CREATE TABLE leases (
 -- The block ids and stamps that have been issued: one range for each run of the namenode.
 CREATE TABLE issued (first INTEGER PRIMARY KEY, last INTEGER NOT NULL);
 
--- The results of recent changes, for clients that lost the reply.
+-- The results of recent changes, for clients that lost the reply. Only the client that made a
+-- request asks for it again, and expects the shape of its own release, so upgrades leave these alone.
 CREATE TABLE replies (
     request TEXT PRIMARY KEY, result BLOB NOT NULL, made_ms INTEGER NOT NULL
 ) WITHOUT ROWID;
@@ -60,4 +61,11 @@ CREATE TABLE tokens (
     final_ms INTEGER NOT NULL
 ) WITHOUT ROWID;
 
-CREATE TABLE datanodes (id TEXT PRIMARY KEY, address TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE datanodes (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    url TEXT NOT NULL,
+    host TEXT NOT NULL,
+    rack TEXT NOT NULL,
+    directory TEXT NOT NULL
+) WITHOUT ROWID;

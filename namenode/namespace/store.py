@@ -1,23 +1,27 @@
-"""The namespace's file: making it, checking it, backing it up and restoring it."""
+"""The namespace's file: making it, checking it, upgrading it, backing it up and restoring it."""
 
 import errno
+import logging
 import os
 import shutil
 import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
 from minidoop.host import disk
-from namenode.namespace.database import now_ms
+from namenode.namespace.database import Database, now_ms
+from namenode.namespace.migrations import FORMAT
+from namenode.namespace.reserve import RESERVE_BYTES, Reserve
 
-FORMAT_VERSION = 1
 _MAGIC = b"SQLite format 3\0"
 _VERSION_BYTES = slice(60, 64)
-_SUFFIXES = ("", "-wal", "-shm")  # of the files that make up a database
+_SUFFIXES = ("", "-wal", "-shm", "-journal")  # of the files that make up a database
 _CHECKED_AT_START_BYTES = 64 << 20  # reading more would delay the first answer
+
+log = logging.getLogger(__name__)
 
 
 def path_in(directory: str) -> str:
@@ -69,7 +73,7 @@ def format_namespace(path: str, owner: str, group: str) -> None:
         # `_replacing` syncs it, once.
         db.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-            f"PRAGMA user_version = {FORMAT_VERSION};"
+            f"PRAGMA user_version = {FORMAT.version};"
             + files(__package__).joinpath("schema.sql").read_text()
         )
         db.execute("INSERT INTO facts VALUES ('cluster_id', ?)", [f"CID-{uuid.uuid4()}"])
@@ -83,18 +87,76 @@ def format_namespace(path: str, owner: str, group: str) -> None:
 
 
 def open_namespace(path: str) -> sqlite3.Connection:
+    """Open the namespace, upgrading it if an older release wrote it."""
     _check_header(path)
-    with _reporting_on(path):
-        connection = _connect(path)
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
-        disk.check_version(path, version, FORMAT_VERSION)
+    with _reporting_on(path), ExitStack() as on_failure:
+        connection = on_failure.enter_context(closing(_connect(path)))
+        version = _version_of(connection, path)
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
             "PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY;"
         )
-    if not is_large(path):
-        check_pages(path)
+        is_old = version < FORMAT.version
+        if is_old or not is_large(path):
+            check_pages(path)
+        if is_old:
+            db = Database(connection, path)
+            _keep_copy(db, version)
+            _upgrade(db, version, path)
+        on_failure.pop_all()
     return connection
+
+
+def _version_of(connection: sqlite3.Connection, path: str) -> int:
+    """Unlike the file's header, this includes an upgrade that is still only in the log."""
+    return FORMAT.check(path, connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _keep_copy(db: Database, version: int) -> None:
+    """Save a backup that the older release can restore."""
+    directory, kept, draft = os.path.dirname(db.path), f"{db.path}.v{version}", f"{db.path}.new"
+    used_pages = db.value("PRAGMA page_count") - db.value("PRAGMA freelist_count")
+    size = used_pages * db.value("PRAGMA page_size")
+    _remove(kept)  # that of an earlier attempt may be out of date, and takes the room
+    while True:
+        try:
+            _remove(draft)
+            back_up(db.path, draft)
+            disk.publish(draft, kept)
+            log.info("Kept the namespace of format version %d as %s", version, kept)
+            return
+        except OSError as error:
+            _remove(draft)
+            # Half of the reserve must stay, for deleting files. Releasing a little even for a
+            # larger copy gives the message below room in the logs.
+            if not Reserve(directory).release_some() or size > RESERVE_BYTES // 2:
+                raise OSError(
+                    error.errno,
+                    f"Cannot keep a copy of {db.path} before upgrading it: {error.strerror}. "
+                    f"The copy needs {(size >> 20) + 1} MiB in {directory}. Free that much, or "
+                    "delete files with the release that wrote the namespace, which still reads it.",
+                ) from None
+
+
+def _upgrade(db: Database, version: int, source: str) -> None:
+    """Run the missing steps and raise the version, all in one transaction."""
+
+    def run_steps() -> None:
+        for next_version, step in FORMAT.steps_after(version):
+            step(db)
+            db.execute(f"PRAGMA user_version = {next_version}")
+
+    try:
+        db.commit_now(run_steps)
+    except (OSError, ValueError) as error:  # a failing disk, or a row that a step cannot read
+        raise OSError(
+            getattr(error, "errno", errno.EIO),
+            f"Cannot upgrade {source}, which stays at format version {version}: "
+            f"{getattr(error, 'strerror', error)}",
+        ) from None
+    with suppress(sqlite3.Error):  # so that an older release sees the version in the header
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    log.info("Upgraded %s from format version %d to %d", source, version, FORMAT.version)
 
 
 def is_large(path: str) -> bool:
@@ -128,7 +190,10 @@ def restore(backup: str, path: str) -> None:
         with suppress(FileNotFoundError):  # a killed namenode's latest changes are only there
             shutil.copyfile(f"{backup}-wal", f"{draft}-wal")
         with _reporting_on(backup), closing(_connect(draft)) as connection:
+            version = _version_of(connection, backup)
             _check_pages(connection, backup)
+            if version < FORMAT.version:
+                _upgrade(Database(connection, draft), version, backup)
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
@@ -144,6 +209,7 @@ def _replacing(path: str) -> Iterator[str]:
         for suffix in _SUFFIXES:
             with suppress(FileNotFoundError):
                 os.rename(path + suffix, kept + suffix)
+        disk.sync_path(os.path.dirname(path))  # or a power cut could leave the old log beside it
         os.rename(draft, path)
         disk.sync_path(os.path.dirname(path))
     finally:
@@ -161,4 +227,4 @@ def _check_header(path: str) -> None:
         header = file.read(100)
     if len(header) < 100 or not header.startswith(_MAGIC):
         raise _damaged(path, "it does not start as a database does")
-    disk.check_version(path, int.from_bytes(header[_VERSION_BYTES], "big"), FORMAT_VERSION)
+    FORMAT.check(path, int.from_bytes(header[_VERSION_BYTES], "big"))

@@ -1,7 +1,6 @@
 """What datanodes ask. Each call needs the cluster's secret."""
 
 import errno
-import json
 import time
 
 from minidoop.protocol.membership import Heartbeat, Orders, Usage
@@ -41,8 +40,10 @@ class Members(Service):
 
         def save() -> None:
             self._db.execute_many("DELETE FROM datanodes WHERE id = ?", zip(replaced))
-            row = (address.id, json.dumps(address))
-            self._db.execute("REPLACE INTO datanodes VALUES (?, ?)", row)
+            self._db.execute(
+                "REPLACE INTO datanodes VALUES (:id, :name, :url, :host, :rack, :directory)",
+                address._asdict(),
+            )
 
         known = self._manager.nodes.get(address.id)
         if not known or known.address != address:
