@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from tests.jobs.waiting import wait_for
+from tests.waiting import eventually
 
 
 class DaskCluster(ExitStack):
@@ -15,7 +15,7 @@ class DaskCluster(ExitStack):
         self._directory = directory
         file = directory / "scheduler.json"
         self.scheduler = self._start("scheduler", "--port=0", f"--scheduler-file={file}")
-        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+        eventually(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         self.settings = {
             "mapreduce.framework.name": "dask",

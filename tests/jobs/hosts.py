@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.jobs.waiting import wait_for
+from tests.waiting import eventually
 
 ADDRESSES = ["10.77.0.1", "10.77.0.2", "10.77.0.3"]
 SCHEDULER = f"tls://{ADDRESSES[0]}:8786"
@@ -37,7 +37,9 @@ class Hosts(ExitStack):
             self._daemon(host, "hdfs", "datanode")
             options = (f"--host={address}", "--nthreads=1", f"--local-directory={self._directory}")
             self._daemon(host, "dask", "worker", SCHEDULER, "--no-nanny", *options, *quiet)
-        wait_for(lambda: "Live datanodes (3)" in self.run(0, "hdfs", "dfsadmin", "-report").stdout)
+        eventually(
+            lambda: "Live datanodes (3)" in self.run(0, "hdfs", "dfsadmin", "-report").stdout
+        )
         wait = f"import distributed; distributed.Client({SCHEDULER!r}).wait_for_workers(3)"
         self.run(0, "python", "-c", wait)
 

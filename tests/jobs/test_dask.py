@@ -15,7 +15,7 @@ from mapreduce import Job, JobError
 from tests.jobs.conftest import LocalRunner
 from tests.jobs.dask_cluster import DaskCluster
 from tests.jobs.test_failures import is_running
-from tests.jobs.waiting import wait_for
+from tests.waiting import eventually
 
 SCRIPT = """
 import sys
@@ -90,19 +90,19 @@ def test_a_job_waits_visibly_for_workers_and_outlives_one(tmp_path, capsys):
     with ThreadPoolExecutor() as pool, DaskCluster(tmp_path) as cluster:
         run = LocalRunner(tmp_path, cluster.settings)
         result = pool.submit(run, Job(mapper=mapper), "a\n", verbose=True)
-        wait_for(lambda: "Waiting for workers" in capsys.readouterr().err)
+        eventually(lambda: "Waiting for workers" in capsys.readouterr().err)
         doomed = cluster.add_worker()
-        pid = int(wait_for(lambda: marker.exists() and marker.read_text()))
+        pid = int(eventually(lambda: marker.exists() and marker.read_text()))
         doomed.kill()
         cluster.add_worker()
 
         assert result.result().lines == ["a"]
         assert result.result().counters["Map input records"] == 1
-        wait_for(lambda: not is_running(pid))
+        eventually(lambda: not is_running(pid))
 
         marker.unlink()
         result = pool.submit(run, Job(mapper=mapper), "a\n", {"mapreduce.dask.timeout": 2})
-        wait_for(marker.exists)
+        eventually(marker.exists)
         cluster.scheduler.kill()
         with pytest.raises(JobError, match="Lost the Dask scheduler"):
             result.result()
@@ -131,8 +131,8 @@ def test_a_job_hears_its_tasks_while_another_uses_its_client(dask_cluster, tmp_p
 
     def waiting(offset, line, context):
         (tmp_path / "started").touch()
-        wait_for((tmp_path / "short").exists)
-        wait_for(lambda: context.set_status("still here") or (tmp_path / "heard").exists())
+        eventually((tmp_path / "short").exists)
+        eventually(lambda: context.set_status("still here") or (tmp_path / "heard").exists())
 
     def is_heard():
         return any("still here" in p.read_text() for p in tmp_path.glob("home/history/*/job.json"))
@@ -140,9 +140,9 @@ def test_a_job_hears_its_tasks_while_another_uses_its_client(dask_cluster, tmp_p
     with Client(dask_cluster.address) as client, ThreadPoolExecutor() as pool:
         job = Job(mapper=waiting, reducers=0, conf=conf)
         long = pool.submit(job.run, tmp_path / "in", tmp_path / "long", client=client)
-        wait_for((tmp_path / "started").exists)
+        eventually((tmp_path / "started").exists)
         Job(reducers=0, conf=conf).run(tmp_path / "in", tmp_path / "short", client=client)
-        wait_for(is_heard)
+        eventually(is_heard)
         (tmp_path / "heard").touch()
         assert long.result()["Launched map tasks"] == 1
 

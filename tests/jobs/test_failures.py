@@ -18,7 +18,7 @@ from mapreduce import Job, JobError
 from mapreduce.driver.executors.task_log import MAX_LOG_BYTES
 from mapreduce.scheduling import scheduler
 from minidoop.fs.local import LocalFileSystem
-from tests.jobs.waiting import wait_for
+from tests.waiting import eventually
 
 THREE_SPLITS = {"mapreduce.input.fileinputformat.split.maxsize": 4}
 DATA = "aaaa\nbbb\ncc\n"
@@ -200,7 +200,7 @@ def test_of_two_jobs_racing_for_one_output_one_wins(run_on_workers, tmp_path):
     def race(name):
         def mapper(offset, line):
             (tmp_path / f"{name}.started").touch()
-            wait_for(lambda: len(list(tmp_path.glob("*.started"))) == 2)
+            eventually(lambda: len(list(tmp_path.glob("*.started"))) == 2)
             yield name, None
 
         try:
@@ -248,9 +248,9 @@ def test_an_ended_driver_leaves_nothing(run_in_driver, tmp_path, ending, uber):
     with subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as driver:
         try:
             marker = tmp_path / "in.pid"
-            pids = wait_for(lambda: marker.exists() and marker.read_text().split())
+            pids = eventually(lambda: marker.exists() and marker.read_text().split())
             if ending == "kill file":
-                wait_for(lambda: list(tmp_path.glob("home/history/*/job.json")))[0].with_name(
+                eventually(lambda: list(tmp_path.glob("home/history/*/job.json")))[0].with_name(
                     "kill"
                 ).touch()
             else:
@@ -259,7 +259,7 @@ def test_an_ended_driver_leaves_nothing(run_in_driver, tmp_path, ending, uber):
         finally:
             driver.kill()
 
-    wait_for(lambda: not any(is_running(int(pid)) for pid in pids))
+    eventually(lambda: not any(is_running(int(pid)) for pid in pids))
     assert not (tmp_path / "out").exists()
     if ending != "SIGKILL":
         assert history(run_in_driver)["state"] == "KILLED"
@@ -267,7 +267,7 @@ def test_an_ended_driver_leaves_nothing(run_in_driver, tmp_path, ending, uber):
     elif uber == "true":  # no process is left to tidy up, so the next job does
         with pytest.raises(JobError):
             run_in_driver(Job(mapper=lambda offset, line: 1 / 0))
-    wait_for(lambda: not run_in_driver.leftovers())
+    eventually(lambda: not run_in_driver.leftovers())
 
 
 def test_what_a_task_prints_is_kept_within_a_limit(run_on_cluster):

@@ -19,7 +19,7 @@ import pytest
 
 from mapreduce import Job, JobError
 from tests.jobs.conftest import LocalRunner
-from tests.jobs.waiting import wait_for
+from tests.waiting import eventually
 
 THREE_SPLITS = {"mapreduce.input.fileinputformat.split.maxsize": 4}
 DATA = "aaaa\nbbb\ncc\n"
@@ -427,15 +427,15 @@ def test_a_worker_dies_with_its_driver_even_inside_a_c_call(tmp_path):
     (tmp_path / "in").write_text("x\n")
     with subprocess.Popen([sys.executable, "-c", IN_A_C_CALL], cwd=tmp_path) as driver:
         try:
-            wait_for((tmp_path / "pid").is_symlink)
+            eventually((tmp_path / "pid").is_symlink)
             worker = psutil.Process(int(os.readlink(tmp_path / "pid")))
             spent_s = worker.cpu_times().user
-            wait_for(lambda: worker.cpu_times().user > spent_s + 0.1)
+            eventually(lambda: worker.cpu_times().user > spent_s + 0.1)
         finally:
             driver.send_signal(signal.SIGKILL)
     try:
-        wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     finally:
         if worker.is_running():
             worker.kill()
-    wait_for(lambda: not list(tmp_path.glob("_temporary*")))
+    eventually(lambda: not list(tmp_path.glob("_temporary*")))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.jobs.hosts import SCHEDULER, Hosts
-from tests.jobs.waiting import wait_for
+from tests.waiting import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -93,7 +93,7 @@ def test_a_host_cut_off_in_the_middle_of_a_job_costs_only_reruns(hosts, tmp_path
             hosts.run, 0, "hadoop", "jar", script, *ON_DASK, "/words", "/counts", gate
         )
         try:
-            wait_for(lambda: gate.with_suffix(".reached").exists() or job.done())
+            eventually(lambda: gate.with_suffix(".reached").exists() or job.done())
             hosts.cut_off(2)
         finally:
             gate.touch()

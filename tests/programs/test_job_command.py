@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mapreduce import Job, JobError
-from tests.jobs.waiting import wait_for
+from tests.waiting import eventually
 
 TASK_COUNTERS = "org.apache.hadoop.mapreduce.TaskCounter"
 
@@ -96,7 +96,7 @@ def test_a_running_job_is_listed_and_killed(command, fs, workdir):
     args = ["-Dmapreduce.job.name=" + name, "-input", f"{workdir}/in", "-output", f"{workdir}/out"]
     with subprocess.Popen(["mapred", "streaming", *args, "-mapper", "sleep 1000"]) as driver:
         try:
-            row = wait_for(
+            row = eventually(
                 lambda: re.search(rf"(\S+)\t +{name}", command("mapred", "job", "-list").out)
             )
             assert command("hadoop", "job", "-kill", row[1])[:2] == (0, f"Killed job {row[1]}\n")

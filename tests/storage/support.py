@@ -8,8 +8,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from minidoop.cluster.control import wait_until
 from minidoop.protocol.replica_files import data_path
+from tests.waiting import eventually
 
 # Deaths are noticed within two seconds.
 QUICK = {"dfs.heartbeat.interval": "200ms", "dfs.namenode.heartbeat.recheck-interval": 600}
@@ -22,10 +22,6 @@ http = httpx.Client(trust_env=False, timeout=60)
 
 def noise(length, seed=0):
     return random.Random(seed).randbytes(length)
-
-
-def eventually(condition):
-    assert wait_until(condition, 90)
 
 
 def put(fs, path, data, **options):

@@ -26,7 +26,6 @@ from namenode.server import Namenode
 from tests.storage.support import (
     OVER_HTTP,
     STEADY,
-    eventually,
     fails_with,
     http,
     noise,
@@ -34,6 +33,7 @@ from tests.storage.support import (
     replica_files,
     replica_of,
 )
+from tests.waiting import eventually
 from webui import mount_pages
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs sock_diag")

@@ -10,7 +10,8 @@ import pytest
 import minidoop
 from minidoop.cluster.control import Cluster
 from minidoop.config import Configuration
-from tests.storage.support import STEADY, eventually, fails_with, noise, put
+from tests.storage.support import STEADY, fails_with, noise, put
+from tests.waiting import eventually
 
 MIB = 1 << 20
 

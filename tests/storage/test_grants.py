@@ -6,7 +6,8 @@ import pytest
 import minidoop
 from minidoop.protocol.messages import Lease, Placement
 from minidoop.protocol.replica_files import MAX_TRANSFER
-from tests.storage.support import OVER_HTTP, STEADY, eventually, fails_with, http, noise, put
+from tests.storage.support import OVER_HTTP, STEADY, fails_with, http, noise, put
+from tests.waiting import eventually
 
 DATA = noise(3 * MAX_TRANSFER)
 

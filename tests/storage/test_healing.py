@@ -15,7 +15,6 @@ from tests.storage.support import (
     QUICK,
     STEADY,
     append,
-    eventually,
     fails_with,
     holders,
     noise,
@@ -24,6 +23,7 @@ from tests.storage.support import (
     replica_of,
     wait_for_heartbeats,
 )
+from tests.waiting import eventually
 
 ALL = {"dn1", "dn2", "dn3"}
 DATA = noise(3 * CHUNK_SIZE + 100)

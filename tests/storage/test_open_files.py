@@ -13,7 +13,6 @@ from minidoop.protocol.replica_files import MAX_TRANSFER
 from tests.storage.support import (
     QUICK,
     STEADY,
-    eventually,
     fails_with,
     holders,
     http,
@@ -23,6 +22,7 @@ from tests.storage.support import (
     wait_for_heartbeats,
 )
 from tests.storage.test_writers import SHORT_LEASES, fall_silent, succeeds
+from tests.waiting import eventually
 
 IMPATIENT = {"minidoop.client.retry-window": "1s"}
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import minidoop
 from minidoop.host.directory_lock import lock_holder
 from shell.main import run
-from tests.storage.support import STEADY, eventually, fails_with, holders, http, noise, put
+from tests.storage.support import STEADY, fails_with, holders, http, noise, put
+from tests.waiting import eventually
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 

@@ -17,13 +17,13 @@ from tests.storage.support import (
     QUICK,
     STEADY,
     append,
-    eventually,
     fails_with,
     holders,
     put,
     replica_files,
     wait_for_heartbeats,
 )
+from tests.waiting import eventually
 
 
 def namespace_of(cluster):

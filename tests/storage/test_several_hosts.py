@@ -13,7 +13,8 @@ import pytest
 import minidoop
 from minidoop.config import SettingError
 from minidoop.protocol.replica_files import MAX_TRANSFER
-from tests.storage.support import OVER_HTTP, eventually, fails_with, holders, noise, put
+from tests.storage.support import OVER_HTTP, fails_with, holders, noise, put
+from tests.waiting import eventually
 
 pytest.importorskip("cryptography")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs all of 127.0.0.0/8")

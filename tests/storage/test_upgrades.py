@@ -19,9 +19,10 @@ from minidoop.host.migrations import Format
 from namenode.namespace import store
 from namenode.namespace.migrations import FORMAT
 from namenode.namespace.reserve import RESERVE_BYTES, Reserve
-from tests.storage.support import STEADY, append, eventually, fails_with, put, replica_files
+from tests.storage.support import STEADY, append, fails_with, put, replica_files
 from tests.storage.test_full_disk import disk, fill  # noqa: F401
 from tests.storage.upgrade_kills import LATER_DATANODE_FORMAT
+from tests.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests/data"

@@ -12,7 +12,6 @@ from minidoop.protocol.transport import UnreachableError
 from tests.storage.support import (
     STEADY,
     append,
-    eventually,
     fails_with,
     holders,
     noise,
@@ -20,6 +19,7 @@ from tests.storage.support import (
     replica_files,
     replica_of,
 )
+from tests.waiting import eventually
 
 SHORT_LEASES = STEADY | {"minidoop.lease.soft-limit": "1s"}
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from shell.main import run
-from tests.jobs.waiting import wait_for
+from tests.waiting import eventually
 
 LIB = "org.apache.hadoop.mapred.lib"
 
@@ -160,7 +160,7 @@ def test_a_stalled_program_times_out_and_dies_with_its_children(stream, tmp_path
     assert outcome.status == 1
     assert "Timed out after 3 secs" in outcome.log
     for file in tmp_path.glob("pid"):  # on a crowded machine, it may not even have started
-        wait_for(lambda file=file: has_ended(int(file.read_text())))
+        eventually(lambda file=file: has_ended(int(file.read_text())))
 
 
 def test_programs_die_with_a_killed_driver(tmp_path):
@@ -169,11 +169,11 @@ def test_programs_die_with_a_killed_driver(tmp_path):
     command += ["-input", "in", "-output", "out", "-mapper", STALLING]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as driver:
         try:
-            wait_for((tmp_path / "pid").exists)
+            eventually((tmp_path / "pid").exists)
         finally:
             driver.send_signal(signal.SIGKILL)
-    wait_for(lambda: has_ended(int((tmp_path / "pid").read_text())))
-    wait_for(lambda: sorted(os.listdir(tmp_path)) == ["in", "pid"])
+    eventually(lambda: has_ended(int((tmp_path / "pid").read_text())))
+    eventually(lambda: sorted(os.listdir(tmp_path)) == ["in", "pid"])
 
 
 @pytest.mark.parametrize("uber", ["true", "false"])
