@@ -12,9 +12,10 @@ from mapreduce.context import Context
 from mapreduce.formats import stock  # noqa: F401  (for properties to name)
 from mapreduce.formats.base import InputFormat
 from mapreduce.formats.compression import codec_of_file
+from mapreduce.formats.encodings import needs_decoding
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.source import read_fully
-from mapreduce.formats.text import MAX_LENGTH, LineInputFormat, TextInputFormat, needs_decoding
+from mapreduce.formats.text import MAX_LENGTH, LineInputFormat, TextInputFormat
 from mapreduce.hadoop_classes import configured
 from minidoop.config import Configuration
 from minidoop.fs import LocatedFileStatus, resolve
@@ -102,7 +103,7 @@ def explain(conf: Configuration, *, count: bool = False, limit: int | None = Non
         size = splits.split_size(file.status.block_size, min_size, max_size)
         own = list(reading.cut(uri, file, size, conf))
         is_text = isinstance(reading, LineInputFormat)
-        decoded = is_text and len(own) == 1 and needs_decoding(uri, conf)
+        decoded = is_text and len(own) == 1 and needs_decoding(*resolve(uri, conf))
         splittable = reading.is_splittable(uri, conf) and not decoded
         extents = [(split.start, split.length) for split in own]
         by_size = splittable and extents == splits.cut(file.status.length, size)

@@ -10,14 +10,17 @@ from urllib.parse import quote
 from starlette.responses import Response, StreamingResponse
 
 from mapreduce import splits
+from mapreduce.formats.encodings import needs_decoding
 from minidoop.protocol.messages import Entry
-from webui.layout import WINDOW_BLOCKS, Layout, cut, lay_out
+from webui.layout import WINDOW_BLOCKS, Cuts, Layout, cut, lay_out
 from webui.rendering import PAGE_HEADERS, Visit, VisitParameter, in_thread
 
 _PAGE_ENTRIES = 100
 _DOWNLOAD_BYTES = 1 << 20
 _PREVIEW_BYTES = 4096
 _DUMP_BYTES, _DUMP_ROW = 256, 16
+# The ids of files found to be in UTF-16 or UTF-32, for live updates, which read no replica.
+_decoded_files: set[int] = set()
 
 
 class Preview(NamedTuple):
@@ -69,6 +72,12 @@ async def _file(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Res
     layout = await lay_out(visit.services.state, entry, visit.number("block"))
     # Reading a replica is what finds it corrupt, so a page that merely stays open does not.
     is_update = (b"x-live-update", b"1") in visit.scope["headers"]
+    preview = Preview() if is_update else await _preview(visit, entry, layout)
+    cuts = await in_thread(cut, entry, layout, visit.services.conf)
+    may_read = not is_update and layout.health[:1] != ["missing"]
+    if may_read and cuts.total > 1 and await in_thread(needs_decoding, visit.fs, entry.path):
+        _decoded_files.add(entry.id)
+    is_decoded = cuts.total > 1 and entry.id in _decoded_files
     return await visit.page(
         "file.html",
         entry=entry,
@@ -76,8 +85,9 @@ async def _file(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Res
         layout=layout,
         step=WINDOW_BLOCKS,
         slop=splits.SLOP,
-        cuts=await in_thread(cut, entry, layout, visit.services.conf),
-        preview=Preview() if is_update else await _preview(visit, entry, layout),
+        cuts=Cuts(None, 1, ((0, 0, entry.length),)) if is_decoded else cuts,
+        is_decoded=is_decoded,
+        preview=preview,
     )
 
 

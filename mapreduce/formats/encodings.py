@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from mapreduce.errors import RecordError
+from mapreduce.formats.compression import codec_of_file
 from mapreduce.formats.source import PieceReader, Readable, Source, read_fully
+from minidoop.fs import FileSystem
 
 # UTF-32 comes first, since its little-endian mark starts with UTF-16's.
 _MARKS = {
@@ -65,3 +68,14 @@ class Utf8Reader(io.RawIOBase):
             offset = source.position - len(error.object) + error.start
             cause = f"the file starts with the mark of {_MARKS[mark]}, but is not valid in it"
             raise source.damaged(f"{cause} ({error.reason})", offset) from None
+
+
+def needs_decoding(fs: FileSystem, path: str) -> bool:
+    """Whether a file, once unpacked, is marked as UTF-16 or UTF-32, which makes it one split."""
+    try:
+        with fs.reader(path) as file:
+            codec = codec_of_file(path)
+            plain = PieceReader(codec.decompress(Source(file, path))) if codec else file
+            return Utf8Reader(plain, path).is_decoded
+    except (OSError, RecordError):
+        return False  # its first task reports the damage, or refuses a file that was cut

@@ -15,7 +15,7 @@ from mapreduce.formats.base import BatchWriter, InputSplit, RecordReader, Record
 from mapreduce.formats.compression import codec_of_file, output_codec
 from mapreduce.formats.compression.codec import Bytes
 from mapreduce.formats.compression.members import BZip2Codec
-from mapreduce.formats.encodings import Utf8Reader
+from mapreduce.formats.encodings import Utf8Reader, needs_decoding
 from mapreduce.formats.files import FileInputFormat, FileOutputFormat, FileReader, FileSplit
 from mapreduce.formats.lines import UNBOUNDED, Lines, LineScanner, overlaps_itself
 from mapreduce.formats.source import PieceReader, Readable, Source
@@ -36,18 +36,6 @@ def _encoded(text: str) -> bytes:
 
 def _max_length(conf: Configuration) -> int:
     return min(conf.get_size(MAX_LENGTH, UNBOUNDED, minimum=1), UNBOUNDED)
-
-
-def needs_decoding(uri: str, conf: Configuration) -> bool:
-    """Whether a file, once unpacked, is marked as UTF-16 or UTF-32."""
-    fs, path = resolve(uri, conf)
-    try:
-        with fs.reader(path) as file:
-            codec = codec_of_file(uri)
-            plain = PieceReader(codec.decompress(Source(file, uri))) if codec else file
-            return Utf8Reader(plain, uri).is_decoded
-    except (OSError, RecordError):
-        return False  # its first task reports the damage, or refuses a file that was cut
 
 
 class LineRecordReader(FileReader):
@@ -129,7 +117,7 @@ class LineInputFormat(FileInputFormat):
     ) -> Iterable[FileSplit]:
         parts = list(super().cut(uri, file, size, conf))
         # Only a file that would be cut is opened, so that many small ones are listed quickly.
-        if len(parts) > 1 and needs_decoding(uri, conf):
+        if len(parts) > 1 and needs_decoding(*resolve(uri, conf)):
             return [FileSplit.of(uri, file, 0, file.status.length)]
         return parts
 

@@ -1,5 +1,6 @@
 """What needs no browser: access, odd input, and the charts' verdicts."""
 
+import bz2
 import gzip
 import subprocess
 import sys
@@ -8,9 +9,10 @@ import httpx
 import pytest
 
 import minidoop
-from mapreduce import Job
+from mapreduce import Job, TextInputFormat
 from minidoop.client.namenode import NamenodeClient
 from minidoop.cluster.control import wait_until
+from minidoop.config import Configuration
 from webui import charts
 
 
@@ -112,6 +114,36 @@ def test_odd_files_and_addresses(owner, fs, workdir, query, status, text):
     fs.set_times(f"{workdir}/empty", modified_ms=2**62)
     reply = owner.get("/files?" + query.format(d=workdir))
     assert (reply.status_code, text in reply.text) == (status, True)
+
+
+@pytest.mark.parametrize(
+    "encoding, suffix", [("utf-8-sig", ""), ("utf-16", ""), ("utf-32", ""), ("utf-16", ".bz2")]
+)
+def test_a_file_has_the_splits_that_a_job_gives_it(owner, fs, workdir, encoding, suffix):
+    path, data = f"{workdir}/text{suffix}", "".join(f"{n}\n" for n in range(200)).encode(encoding)
+    with fs.create(path, block_size=128) as file:
+        file.write(bz2.compress(data) if suffix else data)
+    conf = Configuration({**fs.conf, "mapreduce.input.fileinputformat.inputdir": path})
+    tasks = len(TextInputFormat().splits(conf))
+    assert (tasks == 1) == (encoding != "utf-8-sig")
+    for headers in ({}, {"X-Live-Update": "1"}):
+        page = owner.get("/files", params={"path": path, "block": 1}, headers=headers).text
+        assert f"<small>{tasks} map task" in page
+        assert ("UTF-16 or UTF-32" in page) == (tasks == 1)
+
+
+@pytest.mark.parametrize(
+    "address", ["/filesx", "/jobs/x", "/jobs/job_1_0001/logs/x", "/download/", "/static/x"]
+)
+def test_an_unknown_address_gets_a_page_that_says_so(owner, address):
+    reply = owner.get(address)
+    assert (reply.status_code, "There is no such page" in reply.text) == (404, True)
+    assert reply.headers["Cache-Control"] == "no-store"
+
+
+def test_the_pages_load_no_table_library():
+    code = "import sys, webui.routing; print({'numpy', 'pyarrow'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_a_download_is_an_attachment_and_whole_or_plainly_cut_short():
