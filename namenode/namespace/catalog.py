@@ -73,6 +73,10 @@ class BlockCatalog:
     def count_committed(self) -> int:
         return int(self._db.value("SELECT count(start) FROM blocks"))
 
+    def ids_of(self, inode_id: int) -> list[int]:
+        """Return all of a file's blocks, committed or not."""
+        return self._ids("inode = ?", inode_id)
+
     def count_of(self, inode_id: int) -> int:
         return int(self._db.value("SELECT count(*) FROM blocks WHERE inode = ?", inode_id))
 
@@ -131,9 +135,12 @@ class BlockCatalog:
     def remove_files(self, inode_ids: list[int]) -> list[int]:
         return self._remove("inode IN (SELECT value FROM json_each(?))", json.dumps(inode_ids))
 
-    def _remove(self, condition: str, *parameters: object) -> list[int]:
+    def _ids(self, condition: str, *parameters: object) -> list[int]:
         rows = self._db.execute(f"SELECT id FROM blocks WHERE {condition}", parameters)
-        if block_ids := [block_id for (block_id,) in rows]:
+        return [block_id for (block_id,) in rows]
+
+    def _remove(self, condition: str, *parameters: object) -> list[int]:
+        if block_ids := self._ids(condition, *parameters):
             self._db.execute(f"DELETE FROM blocks WHERE {condition}", parameters)
         return block_ids
 

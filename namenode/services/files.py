@@ -256,8 +256,7 @@ class Files(Service):
         file = self._file(caller, path, WRITE).target
         self._lifecycle.apply(file, FileEvent.SET_REPLICATION, path)
         self._tree.update(file, replication=self._check_replication(replication))
-        block_ids = [block.id for _, block in self._catalog.blocks_of(file.id)]
-        self._db.after_commit(self._manager.healer.review_later, block_ids)
+        self._db.after_commit(self._manager.healer.review_later, self._catalog.ids_of(file.id))
 
     def _named_by(self, resolved: InodesInPath) -> list[Inode]:
         """Return what has this name: a file or directory, a draft, or a file and then its draft."""

@@ -217,8 +217,7 @@ class Writes(Service):
                 raise invalid(f"concat: {resolved.path} has a larger block size than {target}")
             seen.add(part.id)
             self._claim(resolved, FileEvent.REPLACE)
-            moved = [block.id for _, block in self._catalog.blocks_of(part.id)]
-            self._db.after_commit(self._manager.healer.review_later, moved)
+            self._db.after_commit(self._manager.healer.review_later, self._catalog.ids_of(part.id))
             self._catalog.reassign(part.id, whole.id, length)
             length += part.length
         self._check_block_count(self._catalog.count_of(whole.id))

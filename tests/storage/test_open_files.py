@@ -113,6 +113,16 @@ def test_finished_blocks_are_healed_before_their_file_is_closed(new_cluster):
     assert fs.read_bytes("/f") == data
 
 
+def test_setrep_during_an_append_reaches_the_blocks_that_it_has_finished(new_cluster):
+    cluster = new_cluster(QUICK, datanodes=2)
+    put(fs := cluster.fs, "/log", b"", replication=1, block_size=MAX_TRANSFER)
+    with fs.append("/log") as file:
+        file.write(noise(MAX_TRANSFER))
+        wait_for_heartbeats(cluster)  # by which the finished block has been reviewed
+        fs.set_replication("/log", 2)
+    eventually(lambda: holders(fs, "/log") == [{"dn1", "dn2"}])
+
+
 def test_a_node_retires_under_an_idle_appender_but_waits_for_a_block_being_written(new_cluster):
     cluster = new_cluster()
     put(fs := cluster.fs, "/log", b"committed", replication=1)
