@@ -27,7 +27,7 @@ from minidoop.server.webhdfs import PREFIX as WEBHDFS_PREFIX
 
 
 async def _recycle_buffers() -> None:
-    """Reuse freed memory during a transfer, but do not sit on it."""
+    """Reuse freed memory during a transfer, and return it to the system each second."""
     allocator.keep_freed_memory()
     while True:
         await asyncio.sleep(1)
@@ -39,20 +39,20 @@ class Datanode:
         self, conf: Configuration, address: Address, identity: Identity, secret: str
     ) -> None:
         self.conf = Configuration({**conf, "minidoop.autostart": False})
-        self.grants = Grants(conf, secret)
+        grants = Grants(conf, secret)
         store = ReplicaStore(address.directory)
         space = Space(conf, store)
         link = NamenodeLink(NamenodeClient(self.conf, user=own_user()))
-        scanner = Scanner(address.id, store, space, self.grants, link)
-        membership = Membership(address, identity, store, space, self.grants, link, scanner)
+        scanner = Scanner(address.id, store, space, grants, link)
+        membership = Membership(address, identity, store, space, grants, link, scanner)
         self._duties = (membership, scanner)
 
         self.site = Site("minidoop datanode", Access(conf, secret, [address.host]))
         metrics = self.site.metrics
-        transfer = Transfer(address, store, space, self.grants, Transport(conf), metrics)
+        transfer = Transfer(address, store, space, grants, Transport(conf), metrics)
         self.site.mount(PIPELINE_PATH, transfer.write, by_grant=True)
         self.site.mount("/blocks/v1/", transfer.read, by_grant=True)
-        webhdfs = WebHdfs(self.grants, self.file_system)
+        webhdfs = WebHdfs(grants, self.file_system)
         self.site.mount(WEBHDFS_PREFIX, webhdfs.handle, by_grant=True)
         for name, meaning, read in (
             ("replicas", "Replicas stored", store.__len__),

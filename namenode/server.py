@@ -23,7 +23,7 @@ from namenode.webhdfs import dispatch
 
 _TICK_S = 0.1
 _TICK_BLOCKS = 2000
-# A long review goes in short slices, so that requests barely wait for it.
+# A backlog of blocks to check is worked off in short slices, so that requests barely wait.
 _BUSY_TICK_S = 0.003
 _BUSY_TICK_BLOCKS = 500
 _PAUSE_S = 2  # a tick this late means that the process, or the machine, was stopped

@@ -6,7 +6,7 @@ from minidoop.protocol.messages import Address
 
 
 class Network:
-    """Each link passes transfers in the order they began. One ends when all its links have."""
+    """Each link carries transfers in turn. A transfer ends when its slowest link is done."""
 
     def __init__(self, node_bandwidth: int, rack_bandwidth: int) -> None:
         self.bytes_across_racks = 0

@@ -97,7 +97,7 @@ class _Simulation:
             for datanode in sorted(due, key=attrgetter("due_s")):
                 datanode.run_until(now_s)
             manager.tick(now_s, limit=0)
-            while healer.has_backlog:  # a server hurries through it too
+            while healer.has_backlog:  # as a real namenode does, in quick ticks
                 healer.review(_MAX_PLANNED)
             healer.plan(limit or _MAX_PLANNED)
             samples.append(Sample(round(now_s, 2), len(healer.under_replicated)))

@@ -1,4 +1,4 @@
-"""What the `BlockManager` meets in place of a namespace and of datanodes."""
+"""Stand-ins for the namespace and the datanodes, for the real `BlockManager` to work with."""
 
 import math
 from bisect import bisect_right, insort

@@ -32,7 +32,7 @@ class Preview(NamedTuple):
 
 
 async def browse(visit: VisitParameter) -> Response:
-    # Locating no bytes is the check that the visitor may read a file.
+    # Locating an empty range checks that the visitor may read the file.
     entry = visit.services.files.locate(visit.caller, visit.text("path") or "/", 0, 0).entry
     names = entry.path.split("/")[1:] if entry.path != "/" else []
     trail = list(zip(names, accumulate(f"/{name}" for name in names), strict=True))
@@ -40,7 +40,7 @@ async def browse(visit: VisitParameter) -> Response:
 
 
 async def download(visit: VisitParameter) -> Response:
-    """Relay the bytes: a datanode on another host would refuse a browser that this page sent."""
+    """Relay the bytes: a datanode would refuse a redirected browser as a cross-site request."""
     file = await in_thread(visit.fs.reader, visit.text("path") or "/")
     name, length = quote(visit.text("path").rpartition("/")[2], safe=""), file.seek(0, io.SEEK_END)
     file.seek(0)
@@ -70,7 +70,7 @@ async def _directory(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -
 
 async def _file(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Response:
     layout = await lay_out(visit.services.state, entry, visit.number("block"))
-    # Reading a replica is what finds it corrupt, so a page that merely stays open does not.
+    # Live updates read no replica: a page left open must not be what finds one corrupt.
     is_update = (b"x-live-update", b"1") in visit.scope["headers"]
     preview = Preview() if is_update else await _preview(visit, entry, layout)
     cuts = await in_thread(cut, entry, layout, visit.services.conf)

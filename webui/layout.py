@@ -59,7 +59,7 @@ class Layout(NamedTuple):
 
 
 async def lay_out(state: State, entry: Entry, first: int) -> Layout:
-    """Look at every block, and closely at those from number `first` on."""
+    """Return every block's health, and the replicas of a few from number `first` on."""
     manager, blocks, health, offset = state.manager, [], [], 0
     while offset < entry.length:
         end = min(offset + _BLOCKS_AT_ONCE * entry.block_size, entry.length)

@@ -106,7 +106,7 @@ class Cluster:
             return self._stop([self.daemon(name) for name in names], kill)
         with ExitStack() as stack:
             if os.path.exists(f"{self.home.path}/{_START_LOCK}"):
-                # A start that is under way would bring up daemons behind our back.
+                # A start that is under way would start daemons after these have been stopped.
                 stack.enter_context(self.home.locked(_START_LOCK))
             if stopped := self._stop([*self.datanodes(), self.namenode()], kill):
                 self.home.note_stop()
@@ -174,7 +174,7 @@ class Cluster:
         return daemon
 
     def _still_runs(self, daemon: Daemon) -> bool:
-        # The lock vouches for the pid, which the system may otherwise have given to another.
+        # Ask the lock: the system may have given a dead daemon's pid to another process.
         found = lock_holder(daemon.dir)
         return found.pid == daemon.pid and not found.elsewhere
 
@@ -268,7 +268,7 @@ class Cluster:
         return said
 
     def _wait_until_writable(self) -> None:
-        """Give up quietly if blocks are missing: reading, and mending, need a running cluster."""
+        """Staying in safe mode is no error: the user needs the cluster to mend missing blocks."""
         running = [node.name for node in self.datanodes() if node.pid]
         if self.namenode().pid and running:
             timeout_s = _SAFE_MODE_TIMEOUT_S + self.conf.get_seconds("dfs.heartbeat.interval")

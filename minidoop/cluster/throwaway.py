@@ -48,7 +48,7 @@ class LocalCluster(Cluster):
     def __enter__(self) -> Self:
         try:
             self.start(self._settings)
-            # Its URIs must mean no other cluster, and still this one if its port has to change.
+            # Its own URI keeps clients off other clusters; the alias survives a change of port.
             authority = authority_of(self.url)
             own_uri = {"fs.defaultFS": f"hdfs://{authority}", "minidoop.alias": authority}
             self.conf.update(own_uri)

@@ -1,4 +1,4 @@
-"""Who is calling, and whether a web page put them up to it."""
+"""Identifying callers, and refusing requests that another web site makes a browser send."""
 
 import errno
 import hashlib
@@ -35,7 +35,7 @@ class Caller(NamedTuple):
     process: str = ""
     """As `processes.own_process` names it, if the caller says."""
     token_digest: str = ""
-    """Of the token that is the proof."""
+    """Of the caller's token, if `proof` is `token`."""
 
 
 def digest_of(token: str) -> str:
@@ -73,7 +73,7 @@ class Access:
         self._user_of_digest = user_of_digest
 
     def check_origin(self, scope: Scope, headers: Headers, query: Query) -> None:
-        """Refuse what a browser sends for another site, with the user's own socket."""
+        """Refuse a browser's requests for another site: they would pass as the user's own."""
         host = headers.get(b"host", b"")
         if not _is_own_host(host, self._host_names) and host.rpartition(b":")[0] != (
             scope["server"][0].encode()

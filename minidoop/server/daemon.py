@@ -26,7 +26,7 @@ MAX_HEADER_BYTES = 1 << 20
 
 
 def settle_in(conf: Configuration, name: str) -> None:
-    """Shed the identity of whoever started this process, and open its log."""
+    """Drop the user name and token of whoever started this process, and open its log."""
     for variable in ("HADOOP_USER_NAME", "MINIDOOP_TOKEN"):
         os.environ.pop(variable, None)
     conf["minidoop.token"] = ""
@@ -50,7 +50,7 @@ def settle_in(conf: Configuration, name: str) -> None:
 
 
 class _BoundedProtocol(HttpToolsProtocol):
-    """uvicorn would gather a request's headers without end."""
+    """Limits the size of a request's headers, which uvicorn does not."""
 
     _header_bytes: int | None = 0
 
@@ -85,7 +85,7 @@ def _check_exposure(conf: Configuration, address: str) -> None:
 
 
 class Listener:
-    """A socket at the `host:port` of a setting. Its own host stands in for either that is None."""
+    """A socket at the `host:port` of a setting. The two hosts default to the setting's."""
 
     def __init__(
         self,

@@ -43,6 +43,6 @@ def owner_of(client: Endpoint, server: Endpoint) -> int | None:
     )
     if found_family != family:  # a dual-stack client, as Java's are, reaching an IPv4 address
         ends = ports + b"".join(_MAPPED + host for host in hosts)
-    # A miss finds a listener instead, and a closed socket has no inode and seems to be root's.
+    # With no match the kernel gives a listener; a closed socket has inode 0 and uid 0.
     is_it = kind == _SOCK_DIAG_BY_FAMILY and state == _ESTABLISHED and inode and found == ends
     return int(uid) if is_it else None

@@ -18,7 +18,6 @@ from minidoop.server.access import Access, Caller
 
 Handler = Callable[[Request], Awaitable[ASGIApp]]
 
-PUBLIC_PATHS = ("/health",)
 # The last two come from a value that SQLite cannot hold.
 _REFUSALS = (OSError, UnicodeError, OverflowError)
 
@@ -27,7 +26,7 @@ def json_response(content: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(content), status, media_type="application/json")
 
 
-def error_response(error: Exception) -> Response:
+async def _refuse(request: Request, error: Exception) -> Response:
     failure = error if isinstance(error, OSError) else invalid(f"Bad parameter: {error}")
     status, body = encode_error(failure)
     fields = body["RemoteException"]
@@ -37,11 +36,7 @@ def error_response(error: Exception) -> Response:
     return json_response(body, status)
 
 
-async def _on_error(request: Request, error: Exception) -> Response:
-    return error_response(error)
-
-
-ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(_REFUSALS, _on_error)
+ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(_REFUSALS, _refuse)
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -110,7 +105,7 @@ class Site:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, headers = scope["path"], dict(scope["headers"])
         query = scope["query"] = _parse_query(scope["query_string"])
-        handler, is_open = None, path in PUBLIC_PATHS
+        handler, is_open = None, path == "/health"
         for prefix, mounted, by_grant in self.mounts:
             if path.startswith(prefix) and (prefix != "/" or path == "/"):
                 handler, is_open = mounted, by_grant
@@ -121,7 +116,7 @@ class Site:
                 scope["caller"] = self.access.identify(scope, headers, query)
             respond = await handler(Request(scope, receive)) if handler else self.api
         except _REFUSALS as error:
-            respond = error_response(error)
+            respond = await _refuse(Request(scope), error)
         except ClientDisconnect:
             return
         await respond(scope, receive, send)

@@ -1,4 +1,4 @@
-"""The operations that only look."""
+"""The operations that change nothing."""
 
 import asyncio
 import errno

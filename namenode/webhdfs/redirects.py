@@ -1,6 +1,6 @@
 """The operations that a datanode finishes.
 
-Each makes every refusal it can first: some clients take any answer from the datanode for data.
+Each checks all it can before it redirects: some clients take a datanode's error for data.
 A redirect holds no lease, so it can be used many times, or never.
 """
 
@@ -108,7 +108,7 @@ def _redirect(
 def _choose_datanode(
     services: Services, caller: Caller, call: Call, holders: Collection[Address]
 ) -> Address:
-    """Draw among the best. Any node can relay the bytes, even without room or a replica."""
+    """Pick one of the best at random. A node needs neither room nor a replica to relay bytes."""
     live = [node for node in services.state.manager.nodes.values() if node.live]
     if not live:
         raise BlockingIOError(errno.EAGAIN, "No datanode is running; `minidoop start` starts them")

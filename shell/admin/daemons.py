@@ -5,22 +5,20 @@ import sys
 from collections.abc import Callable
 
 from minidoop.config import Configuration, SettingError, sources
+from shell.arguments import add_settings_option
+from shell.errors import describe
 
 
 def command_line_parser(program: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(program, allow_abbrev=False)
-    parser.add_argument("-D", action="append", default=[], metavar="KEY=VALUE", dest="settings")
+    add_settings_option(parser)
     parser.add_argument("-conf", action="append", default=[], metavar="FILE", dest="files")
     return parser
 
 
 def load_settings(options: argparse.Namespace) -> Configuration:
     settings = Configuration(sources.read_conf_files(options.files))
-    for text in options.settings:
-        name, equals, value = text.partition("=")
-        if not (equals and name.strip()):
-            raise SettingError(f"Bad option -D {text}: expected -D property=value")
-        settings[name.strip()] = value
+    settings.update(options.D)
     return Configuration.load(settings)
 
 
@@ -29,7 +27,6 @@ def exit_status(work: Callable[[], object]) -> int:
     try:
         work()
     except (OSError, SettingError) as error:
-        is_bare = isinstance(error, OSError) and error.strerror and not error.filename
-        print(getattr(error, "strerror", None) if is_bare else error, file=sys.stderr, flush=True)
+        print(describe(error), file=sys.stderr, flush=True)
         return 1
     return 0

@@ -1,15 +1,45 @@
 """`hdfs datanode`: run a datanode."""
 
-from datanode.daemon import serve
+import itertools
+import os
+
+from datanode.identity import Identity
+from datanode.server import Datanode
 from minidoop.config import Configuration
+from minidoop.config.home import Home
+from minidoop.host.directory_lock import DirectoryLock, lock_holder
+from minidoop.protocol.messages import Address
+from minidoop.server import daemon
 from shell.admin.daemons import command_line_parser, exit_status, load_settings
 
 
 def main(args: list[str]) -> int:
     options = command_line_parser("hdfs datanode").parse_args(args)
-    return exit_status(lambda: serve(load_settings(options)))
+    return exit_status(lambda: _serve(load_settings(options)))
 
 
 def launch(conf: Configuration) -> int:
     """The launcher's entry point."""
-    return exit_status(lambda: serve(conf))
+    return exit_status(lambda: _serve(conf))
+
+
+def _first_free_directory(home: Home) -> str:
+    directories = (home.directory_of(f"dn{number}") for number in itertools.count(1))
+    return next(directory for directory in directories if not lock_holder(directory).pid)
+
+
+def _serve(conf: Configuration) -> None:
+    home = Home(conf)
+    directory = home.configured("dfs.datanode.data.dir")
+    if not directory or os.path.isdir(f"{directory}/dn1"):  # as `minidoop start` lays it out
+        directory = _first_free_directory(home)
+    name = conf.get("minidoop.datanode.name") or os.path.basename(directory)
+    lock = DirectoryLock(directory)
+    daemon.settle_in(conf, name)
+    identity = Identity(directory)
+    host = conf.get("dfs.datanode.hostname")
+    listener = daemon.Listener(conf, lock, "dfs.datanode.http.address", advertised_host=host)
+    rack = "/" + conf["minidoop.datanode.rack"].lstrip("/")
+    address = Address(identity.node_id, name, listener.url, listener.host, rack, directory)
+    datanode = Datanode(conf, address, identity, home.ensure_secret())
+    listener.serve(datanode.site, datanode.run_duties)

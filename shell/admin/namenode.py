@@ -1,14 +1,19 @@
 """`hdfs namenode`: run the namenode with its web UI, or format or restore its namespace."""
 
 import errno
+import glob
 import os
+import shutil
 import sys
+from pathlib import Path
 
 from minidoop.config import Configuration
-from minidoop.config.home import Home
+from minidoop.config.home import Home, own_user
 from minidoop.host.directory_lock import DirectoryLock
-from namenode.daemon import format_namespace, serve
+from minidoop.server import daemon
+from namenode.inspection import BACKUP_PREFIX
 from namenode.namespace import store
+from namenode.server import Namenode
 from shell.admin.daemons import command_line_parser, exit_status, load_settings
 from webui import mount_pages
 
@@ -19,7 +24,7 @@ def main(args: list[str]) -> int:
 
 def launch(conf: Configuration) -> int:
     """The launcher's entry point."""
-    return exit_status(lambda: serve(conf, mount_pages))
+    return exit_status(lambda: _serve(conf))
 
 
 def _run_command(args: list[str]) -> None:
@@ -32,7 +37,7 @@ def _run_command(args: list[str]) -> None:
     options = parser.parse_args(args)
     conf = load_settings(options)
     if not (options.format or options.restore):
-        return serve(conf, mount_pages)
+        return _serve(conf)
 
     directory = Home(conf).namenode_dir
     DirectoryLock(directory)
@@ -44,8 +49,44 @@ def _run_command(args: list[str]) -> None:
         if answer.strip().lower() not in ("y", "yes"):
             raise OSError(errno.ECANCELED, f"Aborted; {directory} is as it was.")
     if options.format:
-        format_namespace(conf, path)
+        _format(conf, path)
     else:
         store.restore(options.restore, path)
     done = "formatted" if options.format else "restored"
     return print(f"Storage directory {directory} has been successfully {done}.")
+
+
+def _format(conf: Configuration, path: str) -> None:
+    store.format_namespace(path, own_user(), conf["dfs.permissions.superusergroup"])
+
+
+def _serve(conf: Configuration) -> None:
+    home = Home(conf)
+    home.forget_stop()
+    lock = DirectoryLock(home.namenode_dir)
+    daemon.settle_in(conf, "namenode")
+    bind_host = conf.get("dfs.namenode.http-bind-host")
+    listener = daemon.Listener(conf, lock, "dfs.namenode.http-address", bind_host=bind_host)
+    path = store.path_in(home.namenode_dir)
+    if is_new := not os.path.exists(path):
+        _check_nothing_was_lost(home, path)
+        _format(conf, path)
+    for leftover in Path(home.namenode_dir).glob(f"{BACKUP_PREFIX}*"):
+        shutil.rmtree(leftover)
+    namenode = Namenode(conf, path, home.ensure_secret(), listener.host, is_new=is_new)
+    mount_pages(namenode.site, namenode.services)
+    try:
+        listener.serve(namenode.site, namenode.run_duties)
+    finally:
+        namenode.state.db.close()
+
+
+def _check_nothing_was_lost(home: Home, path: str) -> None:
+    for directory in map(home.directory_of, home.datanode_names()):
+        if next(glob.iglob("blocks/*/blk_*", root_dir=directory), None):
+            raise OSError(
+                errno.EIO,
+                f"The namespace {path} is missing, but {directory} holds blocks. Nothing was "
+                "deleted. Restore a backup with `hdfs namenode -restore FILE`, or remove "
+                f"{home.path} to begin again.",
+            )

@@ -1,1 +1,1 @@
-"""The `minidoop` subcommands, for what Hadoop has no command."""
+"""The `minidoop` subcommands, which Hadoop does not have."""

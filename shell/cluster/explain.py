@@ -12,8 +12,8 @@ from mapreduce.errors import JobError
 from mapreduce.explain import CHEAP_BYTES, Explanation, explain
 from mapreduce.formats.listing import INPUT_PATHS
 from minidoop.config import Configuration
+from shell.arguments import add_settings_option
 from shell.cluster.drawing import draw
-from shell.cluster.options import add_settings_option
 
 _DRAWN_SPLITS = 12
 

@@ -3,7 +3,7 @@
 import argparse
 from importlib.util import find_spec
 
-from shell.cluster.options import add_settings_option, port
+from shell.arguments import add_settings_option, port
 
 
 def main(args: list[str]) -> int:

@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from minidoop.config.configuration import parse_size
 from shell.admin.sizes import describe_bytes
-from shell.cluster.options import add_settings_option
+from shell.arguments import add_settings_option
 from shell.dfs.text import print_table
 from simulator.scenario import Outcome, Sample, Scenario
 from simulator.simulation import simulate
@@ -20,7 +20,7 @@ _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def size(text: str) -> int:
-    """argparse calls a bad value by this function's name."""
+    """argparse uses this function's name in its message about a bad value."""
     return parse_size(text)
 
 

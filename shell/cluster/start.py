@@ -5,7 +5,7 @@ import sys
 
 from minidoop.cluster.control import Cluster
 from minidoop.config import Configuration
-from shell.cluster.options import add_settings_option, port
+from shell.arguments import add_settings_option, port
 
 
 def main(args: list[str]) -> int:
