@@ -13,6 +13,7 @@ from mapreduce.records import Collector
 from mapreduce.records.batch import Batch, Emit
 from minidoop.config import Configuration
 from minidoop.fs import FileSystem, FileWriter, resolve
+from minidoop.fs.base import SeekableReader
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -26,15 +27,9 @@ class FileVersion(NamedTuple):
     length: int
 
 
-class _MeteredReader(io.RawIOBase):
+class _MeteredReader(SeekableReader):
     def __init__(self, file: io.RawIOBase, meter: Callable[[int], None]) -> None:
         self._file, self._meter = file, meter
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         return self._file.seek(offset, whence)

@@ -4,8 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import cast
 
 from mapreduce import job_log, splits
 from mapreduce.context import Context
@@ -14,21 +13,17 @@ from mapreduce.formats.base import InputFormat
 from mapreduce.formats.compression import codec_of_file
 from mapreduce.formats.encodings import needs_decoding
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
-from mapreduce.formats.source import read_fully
 from mapreduce.formats.text import MAX_LENGTH, LineInputFormat, TextInputFormat
 from mapreduce.hadoop_classes import configured
 from minidoop.config import Configuration
 from minidoop.fs import LocatedFileStatus, resolve
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 CHEAP_BYTES = 32 << 20
 """Records are counted unasked if that means reading no more than this."""
 EXCERPT_BYTES = 32
 _UNPACKING_COST = 16
 _PROBE_BYTES = 4096
-_PAGE_BYTES = 1 << 16
+_BUFFER_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -115,68 +110,44 @@ def explain(conf: Configuration, *, count: bool = False, limit: int | None = Non
             )
         fs, path = resolve(uri, conf)
         with fs.reader(path) as raw:
-            probe = _Probe(reading, conf, _Pages(raw, file.status.length))
+            probe = _Probe(reading, conf, _SharedFile(raw, _BUFFER_BYTES), file.status.length)
             try:
                 probe.fill_in(explained.splits, own, count, edges=is_text and not decoded)
-            except OSError as error:  # where the other blocks lie is then all the more wanted
+            except OSError as error:  # still show the splits and where their blocks are
                 job_log.info("explain", f"Cannot read {uri}: {error.strerror}", "WARN")
         explanation.files.append(explained)
         left -= len(own)
     return explanation
 
 
-class _Pages:
-    """One opening of a file for all its readers, since each opening locates all its blocks."""
+class _SharedFile(io.BufferedReader):
+    """Serves all of a file's record readers in turn, since each opening locates every block."""
 
-    def __init__(self, file: io.RawIOBase, length: int) -> None:
-        self._file, self.length = file, length
-        self.page = lru_cache(8)(self._read_page)
-
-    def _read_page(self, number: int) -> bytes:
-        self._file.seek(number * _PAGE_BYTES)
-        return read_fully(self._file, _PAGE_BYTES)
-
-
-class _PageReader(io.RawIOBase):
-    def __init__(self, pages: _Pages) -> None:
-        self._pages, self._position = pages, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
-        self._position = offset + (0, self._position, self._pages.length)[whence]
-        return self._position
-
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
-        target, (number, start) = memoryview(buffer), divmod(self._position, _PAGE_BYTES)
-        data = self._pages.page(number)[start : start + len(target)]
-        target[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+    def close(self) -> None:
+        """Stay open for the next reader."""
 
 
 class _SharingContext(Context):
-    def __init__(self, conf: Configuration, pages: _Pages) -> None:
+    def __init__(self, conf: Configuration, file: _SharedFile) -> None:
         super().__init__(conf)
-        self._pages = pages
+        self._file = file
 
     def open_input(self, uri: str) -> io.RawIOBase:
-        return _PageReader(self._pages)
+        self._file.seek(0)
+        return cast(io.RawIOBase, self._file)
 
 
 class _Probe:
     """Finds where splits' records begin and end, reading only near the cuts."""
 
-    def __init__(self, reading: InputFormat, conf: Configuration, pages: _Pages) -> None:
-        self._reading, self._pages = reading, pages
-        self._as_the_job = _SharingContext(conf, pages)
+    def __init__(
+        self, reading: InputFormat, conf: Configuration, file: _SharedFile, length: int
+    ) -> None:
+        self._reading, self._file, self._length = reading, file, length
+        self._as_the_job = _SharingContext(conf, file)
         # A line that is dropped for its length is still read to its end.
         unlimited = Configuration({name: conf[name] for name in conf if name != MAX_LENGTH})
-        self._every_line = _SharingContext(unlimited, pages)
+        self._every_line = _SharingContext(unlimited, file)
 
     def fill_in(
         self, shown: list[ExplainedSplit], own: Sequence[FileSplit], count: bool, *, edges: bool
@@ -196,7 +167,7 @@ class _Probe:
             explained.skipped, explained.borrowed = split.length, 0
             return
         following = (at for at in map(self._outermost_record, later) if at is not None)
-        stop = next(following, self._pages.length)
+        stop = next(following, self._length)
         explained.skipped, explained.borrowed = first - split.start, max(0, stop - split.end)
         if explained.borrowed:
             last = self._outermost_record(split, at_end=True)
@@ -209,7 +180,7 @@ class _Probe:
             )
 
     def _outermost_record(self, split: FileSplit, *, at_end: bool = False) -> int | None:
-        """Return the offset of a split's first or last record, by reading ever more of that end."""
+        """Return the offset of a split's first or last record, reading more until one is found."""
         reach = _PROBE_BYTES
         while True:
             length = min(reach, split.length)
@@ -224,6 +195,5 @@ class _Probe:
             reach *= 4
 
     def _excerpt(self, start: int, stop: int) -> str:
-        file = _PageReader(self._pages)
-        file.seek(start)
-        return read_fully(file, stop - start).decode(errors="backslashreplace")
+        self._file.seek(start)
+        return self._file.read(stop - start).decode(errors="backslashreplace")

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from functools import partial
 from importlib import import_module
 from types import FrameType
 from typing import NamedTuple, NoReturn
@@ -60,26 +61,6 @@ PROGRAMS = {
 }
 
 
-def dfs() -> NoReturn:
-    _exit_with("hdfs", ["dfs", *sys.argv[1:]])
-
-
-def hadoop() -> NoReturn:
-    _exit_with("hadoop", sys.argv[1:])
-
-
-def hdfs() -> NoReturn:
-    _exit_with("hdfs", sys.argv[1:])
-
-
-def mapred() -> NoReturn:
-    _exit_with("mapred", sys.argv[1:])
-
-
-def minidoop() -> NoReturn:
-    _exit_with("minidoop", sys.argv[1:])
-
-
 def run(program: str, args: list[str]) -> int:
     """Run a command line in this process and return its exit status."""
     # Hadoop's launchers take these before the subcommand.
@@ -128,10 +109,10 @@ def _terminate(number: int, frame: FrameType | None) -> NoReturn:
     raise _Terminated
 
 
-def _exit_with(program: str, args: list[str]) -> NoReturn:
+def _launch(program: str, *first_args: str) -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
     try:
-        status = run(program, args)
+        status = run(program, [*first_args, *sys.argv[1:]])
     except KeyboardInterrupt as stop:
         status = 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
         drop_output(sys.stdout)  # its reader may have stopped reading
@@ -141,3 +122,10 @@ def _exit_with(program: str, args: list[str]) -> NoReturn:
         except OSError:
             drop_output(stream)
     sys.exit(status)
+
+
+dfs = partial(_launch, "hdfs", "dfs")
+hadoop = partial(_launch, "hadoop")
+hdfs = partial(_launch, "hdfs")
+mapred = partial(_launch, "mapred")
+minidoop = partial(_launch, "minidoop")

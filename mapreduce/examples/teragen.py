@@ -18,7 +18,6 @@ from mapreduce import (
     InputFormat,
     InputSplit,
     Job,
-    NullWritable,
     RecordReader,
 )
 from mapreduce.examples.support.tera_records import (
@@ -27,6 +26,7 @@ from mapreduce.examples.support.tera_records import (
     as_pairs,
     checksum,
 )
+from mapreduce.formats.base import nulls
 from mapreduce.records import arrays
 from mapreduce.splits import check_count
 from minidoop.config import Configuration
@@ -50,7 +50,7 @@ class RowsReader(BatchReader):
     def batches(self) -> Iterator[Batch]:
         while some := self._numbers[self._done : self._done + BATCH_ROWS]:
             keys = np.arange(some.start, some.stop)
-            yield Batch(Column.of_numbers(keys), Column.of_numbers(0 * keys, NullWritable))
+            yield Batch(Column.of_numbers(keys), nulls(len(keys)))
             self._done += len(some)
 
     def progress(self) -> float:

@@ -41,7 +41,7 @@ class CheckFile(Mapper):
 
 
 def shown(key: pa.Scalar) -> str:
-    """These strings are in the same order as the keys."""
+    """Return a key in hex, which sorts as the key does."""
     return bytes(key.as_py()).hex(" ")
 
 

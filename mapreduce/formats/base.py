@@ -27,7 +27,7 @@ def instance(given: T | type[T]) -> T:
 
 
 def nulls(count: int) -> Column:
-    """Return the side of a batch that has nothing to say, such as the keys of a table's rows."""
+    """Return a column of NullWritables, such as the keys of a table's rows."""
     return Column.of_numbers(np.zeros(count, np.int64), writables.NullWritable)
 
 
@@ -134,3 +134,18 @@ class OutputFormat(ABC):
     def name_after_clash(self, name: str, task: str, conf: Configuration) -> str | None:
         """Rename a file that several tasks wrote, for one such as `r-00001`. None fails the job."""
         return None
+
+
+class FilterOutputFormat(OutputFormat):
+    """Wraps another format. Subclasses supply `base` and `record_writer`."""
+
+    base: OutputFormat
+
+    def check(self, conf: Configuration) -> None:
+        self.base.check(conf)
+
+    def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
+        self.base.before_commit(fs, paths, conf)
+
+    def name_after_clash(self, name: str, task: str, conf: Configuration) -> str | None:
+        return self.base.name_after_clash(name, task, conf)

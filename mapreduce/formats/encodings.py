@@ -22,7 +22,7 @@ _SAMPLE_BYTES = 4096
 
 
 def _is_chance_mark(sample: bytes, encoding: str) -> bool:
-    """Lines of arbitrary bytes can start like a mark. A line end in UTF-16 would have a NUL."""
+    """Whether binary lines only start like a mark. A line end in UTF-16 would have a NUL."""
     if b"\0" in sample or b"\n" not in sample:
         return False
     text = codecs.getincrementaldecoder(encoding)("replace").decode(sample)

@@ -1,15 +1,20 @@
 """Output formats that write nothing, or nothing until there is a record."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 from mapreduce.context import Context
-from mapreduce.formats.base import BatchWriter, OutputFormat, RecordWriter, instance
+from mapreduce.formats.base import (
+    BatchWriter,
+    FilterOutputFormat,
+    OutputFormat,
+    RecordWriter,
+    instance,
+)
 from mapreduce.formats.text import TextOutputFormat
 from mapreduce.hadoop_classes import configured
 from mapreduce.records import Batch
 from minidoop.config import Configuration, SettingError
-from minidoop.fs import FileSystem
 
 _BASE_SETTINGS = ("mapreduce.output.lazyoutputformat.outputformat", "mapred.lazy.output.format")
 
@@ -50,7 +55,7 @@ def _configured_base(conf: Configuration) -> OutputFormat:
     return TextOutputFormat()
 
 
-class LazyOutputFormat(OutputFormat):
+class LazyOutputFormat(FilterOutputFormat):
     """As `base`, TextOutputFormat by default, but a task with no records leaves no file."""
 
     def __init__(
@@ -62,14 +67,5 @@ class LazyOutputFormat(OutputFormat):
         self.base = instance(base) if base else _configured_base(conf or Configuration())
         self.writes_files = self.base.writes_files
 
-    def check(self, conf: Configuration) -> None:
-        self.base.check(conf)
-
     def record_writer(self, context: Context) -> RecordWriter:
         return LazyWriter(partial(self.base.record_writer, context))
-
-    def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
-        self.base.before_commit(fs, paths, conf)
-
-    def name_after_clash(self, name: str, task: str, conf: Configuration) -> str | None:
-        return self.base.name_after_clash(name, task, conf)

@@ -76,7 +76,7 @@ class LineRecordReader(FileReader):
         self.file.seek(position)
 
     def _bzip2_range(self, source: Source) -> Iterator[bytes]:
-        """Unpack from the split's first block on, and tell the scanner where its last one ends."""
+        """Unpack from the split's first block on, and tell the scanner where the split ends."""
         from mapreduce.formats.compression.bzip2_blocks import blocks
 
         position = self.split.start

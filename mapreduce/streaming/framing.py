@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from mapreduce.errors import RecordError
+from mapreduce.formats.base import nulls
 from mapreduce.formats.lines import MAX_LINE_BYTES, line_ends
 from mapreduce.history import Kind
 from mapreduce.records import Batch, Column, arrays, printing, writables
@@ -90,8 +91,7 @@ class OutputLines:
 
         starts = np.append(0, nexts[:-1])
         if self.key_only:
-            nothing = Column.of_numbers(np.zeros_like(starts), writables.NullWritable)
-            return Batch(text(starts, stops), nothing)
+            return Batch(text(starts, stops), nulls(len(starts)))
         fields = Fields(np.frombuffer(buffer, np.uint8, nexts[-1]), starts, stops, self.separator)
         cuts = fields.stop(self.key_fields)
         return Batch(text(starts, cuts), text(fields.after(cuts), stops))

@@ -15,7 +15,7 @@ from mapreduce.streaming import python2
 
 _PYTHON = re.compile(r"python[\d.]*(\.exe)?")
 _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
-_MINDING_CRS = _SHELLS | {"awk", "gawk", "mawk", "nawk", "sed"}
+_BROKEN_BY_CR = _SHELLS | {"awk", "gawk", "mawk", "nawk", "sed"}
 _WRAPPERS = {"env", "nice", "nohup", "stdbuf", "time", "timeout"}
 _HEAD_BYTES = 1024
 
@@ -51,10 +51,6 @@ def started(words: Sequence[str], env: Mapping[str, str]) -> Iterator[Popen[byte
         yield child
 
 
-def _is_python(program: str) -> bool:
-    return bool(_PYTHON.fullmatch(re.split(r"[/\\]", program)[-1]))
-
-
 def _honor_python2(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
     """Replace a plain `python`, which leaves the version open, if its script names Python 2."""
     candidates = words if os.path.basename(words[0]) in _WRAPPERS else words[:1]
@@ -68,10 +64,12 @@ def _honor_python2(words: Sequence[str], env: Mapping[str, str]) -> list[str]:
     return list(words)
 
 
-def _stand_in(name: str, env: Mapping[str, str]) -> str | None:
-    """Return what runs in place of a Python that is not installed, if `name` is one."""
+def _which(name: str, env: Mapping[str, str]) -> str | None:
+    """Look on the PATH. A Python that is not there is replaced by one of its major version."""
+    if found := shutil.which(name, path=env["PATH"]):
+        return found
     if not python2.is_python2(name):
-        return sys.executable if _is_python(name) else None
+        return sys.executable if _PYTHON.fullmatch(re.split(r"[/\\]", name)[-1]) else None
     for program in python2.PROGRAMS:
         if found := shutil.which(program, path=env["PATH"]):
             return found
@@ -85,7 +83,7 @@ def _find_program(name: str, env: Mapping[str, str]) -> str:
     """Look in the task's directory, then on the PATH."""
     if os.path.isfile(name):
         return os.path.join(os.getcwd(), name)
-    if found := shutil.which(name, path=env["PATH"]) or _stand_in(name, env):
+    if found := _which(name, env):
         return found
     raise FileNotFoundError(
         f'Cannot run program "{name}": it is neither in the task\'s directory nor on the PATH. '
@@ -94,10 +92,10 @@ def _find_program(name: str, env: Mapping[str, str]) -> str:
 
 
 def _interpreted(argv: list[str], env: Mapping[str, str]) -> tuple[list[str], int]:
-    """Put a script's interpreter first. Also return the place of a script that minds CRs, or 0."""
+    """Put the interpreter first. Also return the script's index if CRs would break it, else 0."""
     if interpreter := _interpreter(argv[0], env):
-        minds = not _MINDING_CRS.isdisjoint(map(os.path.basename, interpreter))
-        return [*interpreter, *argv], len(interpreter) if minds else 0
+        is_fragile = not _BROKEN_BY_CR.isdisjoint(map(os.path.basename, interpreter))
+        return [*interpreter, *argv], len(interpreter) if is_fragile else 0
     if os.path.basename(argv[0]) in _SHELLS and "-c" not in argv:
         operands = (place for place, word in enumerate(argv) if place and os.path.isfile(word))
         return argv, next(operands, 0)
@@ -119,9 +117,7 @@ def _interpreter(path: str, env: Mapping[str, str]) -> list[str]:
     if os.path.basename(words[0]) == "env" and words[1:] and not re.search("^-|=", words[1]):
         del words[0]
     name, *options = words
-    if found := shutil.which(name, path=env["PATH"]) or _stand_in(name, env):
-        return [found, *options]
-    if found := shutil.which(os.path.basename(name), path=env["PATH"]):
+    if found := _which(name, env) or shutil.which(os.path.basename(name), path=env["PATH"]):
         return [found, *options]
     raise FileNotFoundError(
         f'Cannot run program "{os.path.basename(path)}": its interpreter {name} is not installed'

@@ -87,7 +87,7 @@ class Pipes:
         return sent
 
     def _watch_last_input(self) -> None:
-        """A slow child may need minutes for what one large pipe holds; that is progress too."""
+        """Count the child's reading of the last input as progress, since that may take minutes."""
         answer = fcntl.ioctl(self._stdin, termios.FIONREAD, bytes(4))
         if (unread := int.from_bytes(answer, sys.byteorder)) != self._unread:
             self._unread = unread

@@ -33,7 +33,9 @@ class Reporter:
 
     def _take(self, lines: bytes) -> None:
         if self._prefix in lines:
-            lines = b"".join([line for line in lines.splitlines(True) if not self._obey(line)])
+            lines = b"".join(
+                [line for line in lines.splitlines(True) if not self._apply_report(line)]
+            )
         sys.stderr.buffer.write(lines)
         sys.stderr.buffer.flush()
         self._tail += lines
@@ -41,7 +43,7 @@ class Reporter:
             kept = self._tail[-_TAIL_BYTES:]
             self._tail = kept[kept.find(b"\n", 0, _TAIL_BYTES // 2) + 1 :]
 
-    def _obey(self, line: bytes) -> bool:
+    def _apply_report(self, line: bytes) -> bool:
         if not (match := self._report.fullmatch(line.rstrip())):
             return False
         group, name, amount, status = (part.decode(errors="replace") for part in match.groups(b""))

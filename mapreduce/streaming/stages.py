@@ -32,9 +32,9 @@ class Program:
             pipes = Pipes(child, map(self.input.encode, batches), reporter.write, context.progress)
             for batch in self.output.decode(pipes.output(failure_is_final=strict)):
                 emit(batch)
-        last_words = reporter.finish()
+        stderr_tail = reporter.finish()
         if child.returncode and strict:
-            raise ChildProcessError(f"{self._failure(child.returncode)}\n{last_words}".rstrip())
+            raise ChildProcessError(f"{self._failure(child.returncode)}\n{stderr_tail}".rstrip())
         # Counters must not depend on how much a program that stopped early had been sent.
         deque(batches, 0)
 
@@ -56,7 +56,7 @@ class PipeMapper(MapStage):
 
 @dataclass(frozen=True)
 class PipeReducer(ReduceStage):
-    """Without keys it writes nothing, whatever its program would print at the end."""
+    """With no input the program is not started, so the task writes nothing."""
 
     program: Program
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from minidoop.client.blocks import BlockSource
 from minidoop.client.namenode import NamenodeClient
-from minidoop.fs.base import os_error
+from minidoop.fs.base import SeekableReader, os_error
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.messages import FIRST_WINDOW, LARGEST_WINDOW, LocatedBlock, LocatedFile
 from minidoop.protocol.replica_files import MAX_TRANSFER
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _RETRY_PAUSES_S = (0, 0.25, 1, 2)
 
 
-class Reader(io.RawIOBase):
+class Reader(SeekableReader):
     mode = "rb"
 
     def __init__(self, namenode: NamenodeClient, file: LocatedFile) -> None:
@@ -35,12 +35,6 @@ class Reader(io.RawIOBase):
         self._chunk_position = 0
         if self._entry.is_dir:
             raise os_error(errno.EISDIR, self.name)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         self._check_open()

@@ -48,7 +48,7 @@ def _start_if_missing(namenode: NamenodeClient) -> None:
         from minidoop.cluster.control import Cluster
 
         # Not `conf`: a -D given to one command must not shape a lasting cluster.
-        cluster = Cluster(Configuration.lasting(home.path))
+        cluster = Cluster(Configuration.from_files(home.path))
         try:
             started = cluster.start()
         except OSError as error:

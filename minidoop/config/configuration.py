@@ -81,15 +81,15 @@ class Configuration(MutableMapping[str, str]):
     def load(cls, overrides: Mapping[str, object] | None = None) -> Self:
         """Layer the local cluster's settings, $HADOOP_CONF_DIR, the command line, `overrides`."""
         given = cls({**command_line_settings, **cls(overrides)._values})
-        conf = cls.lasting(given.get("minidoop.home"))
+        conf = cls.from_files(given.get("minidoop.home"))
         conf.update(given._values | {"minidoop.home": conf["minidoop.home"]})
         if not conf["fs.defaultFS"].strip():
             raise SettingError("fs.defaultFS is empty; expected a URI such as hdfs://host:port")
         return conf
 
     @classmethod
-    def lasting(cls, home: str | None) -> Self:
-        """Layer the settings of the cluster in `home` and $HADOOP_CONF_DIR, and no more."""
+    def from_files(cls, home: str | None) -> Self:
+        """Layer the settings of the cluster in `home` and $HADOOP_CONF_DIR, with no -D options."""
         site = sources.read_site_directory(sources.conf_directory())
         home = os.path.abspath(home or cls(site).get("minidoop.home") or sources.cluster_home())
         conf = cls(sources.read_cluster_settings(home) | site | {"minidoop.home": home})
@@ -173,7 +173,7 @@ class Configuration(MutableMapping[str, str]):
         return self._parsed(name, None, _parse_umask, "octal, such as 022")
 
     def check_known(self, defaults: Mapping[str, str]) -> None:
-        """Refuse a value that is not a flag, or a quantity, where its default is one."""
+        """Refuse a value that is not a boolean or a number where its default is one."""
         for name, default in defaults.items():
             if default in ("true", "false"):
                 self.get_bool(name)

@@ -85,14 +85,14 @@ def _property(element: Element, path: str) -> Iterator[Property]:
     for child in element:
         if _tag(child) in ("property", "include"):
             raise SettingError(f"{path} has <{_tag(child)}> inside a <property>")
-    # An empty element counts for nothing, though an empty attribute is a value.
+    # As in Hadoop, an empty element is ignored, but an empty attribute is a value.
     fields = element.attrib | {_tag(child): child.text for child in element if child.text}
     if name := fields.get("name", "").strip():
         yield Property(name, fields.get("value"), fields.get("final") == "true")
 
 
 def _tag(element: Element) -> str:
-    """Hadoop pays no heed to namespaces."""
+    """Return the tag without its XML namespace, which Hadoop ignores."""
     return element.tag.rpartition("}")[2]
 
 

@@ -32,6 +32,16 @@ def changed_error(path: str, since: str = "listed") -> OSError:
     )
 
 
+class SeekableReader(io.RawIOBase):
+    """A file open for reading. Subclasses supply `seek` and `readinto`."""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+
 class FileSystem(ABC):
     """Paths are absolute, relative to `working_directory`, or URIs of this file system.
 

@@ -56,7 +56,7 @@ class _VersionReader(io.FileIO):
 
 
 @contextmanager
-def _naming(path: str) -> Iterator[None]:
+def _errors_naming(path: str) -> Iterator[None]:
     """Have an error, such as a full disk, name the file that the caller knows."""
     try:
         yield
@@ -72,11 +72,11 @@ class _Stream(FileWriter):
         super().__init__(path, position)
 
     def _write(self, data: memoryview) -> None:
-        with _naming(self.name):
+        with _errors_naming(self.name):
             self._file.write(data)
 
     def _commit(self) -> None:
-        with _naming(self.name):
+        with _errors_naming(self.name):
             self._file.close()
 
     def _discard(self) -> None:
@@ -88,7 +88,7 @@ class _NewFile(_Stream):
     def __init__(self, path: str, overwrite: bool, mode: int | None) -> None:
         self._draft = draft_beside(path)
         self._overwrite = overwrite
-        with _naming(path):
+        with _errors_naming(path):
             descriptor = os.open(self._draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
         super().__init__(path, descriptor)
         if mode is not None:
@@ -121,8 +121,8 @@ def _is_stream(path: str) -> bool:
     )
 
 
-def _leads_somewhere(link: str) -> bool:
-    """False for a broken link, and for one to a directory above it, which no walk would leave."""
+def _can_follow(link: str) -> bool:
+    """False for a broken link, and for one to an ancestor, which would make a walk endless."""
     directory = os.path.realpath(os.path.dirname(link))
     return os.path.exists(link) and not is_within(directory, os.path.realpath(link))
 
@@ -153,9 +153,9 @@ class LocalFileSystem(FileSystem):
         with os.scandir(self.absolute(path)) as entries:
             ordered = sorted(entries, key=lambda entry: os.fsencode(entry.name))
         for entry in ordered:
-            # A link that leads nowhere is listed as itself, so that reading it reports the problem.
+            # A link that cannot be followed is listed as a file, so that reading it fails.
             with suppress(FileNotFoundError):
-                follow = not entry.is_symlink() or _leads_somewhere(entry.path)
+                follow = not entry.is_symlink() or _can_follow(entry.path)
                 yield self._status(entry.path, entry.stat(follow_symlinks=follow))
 
     def reader(self, path: PathLike) -> io.RawIOBase:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 import fsspec
 
 from minidoop.config import Configuration
-from minidoop.fs.base import FileSystem, changed_error, os_error
+from minidoop.fs.base import FileSystem, SeekableReader, changed_error, os_error
 from minidoop.fs.local import BLOCK_SIZE
 from minidoop.fs.writer import FileWriter, draft_beside
 from minidoop.host.paths import PathLike, is_within
@@ -28,7 +28,7 @@ from minidoop.protocol.status import FileStatus
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-# Each store has its own word for it.
+# The keys under which different stores give a file's time and version.
 _MODIFIED_KEYS = ("mtime", "LastModified", "last_modified", "created")
 _VERSION_KEYS = ("ETag", "etag", "generation", "modify")
 
@@ -71,8 +71,8 @@ class _Guarded:
         return call
 
 
-class _Reader(io.RawIOBase):
-    """Calls `check` whenever bytes have come from the store, which may read by name."""
+class _Reader(SeekableReader):
+    """Calls `check` after each fetch, since a store that reads by name may switch files."""
 
     def __init__(self, file: Any, check: Callable[[], None] | None) -> None:
         self._file, self._check = _Guarded(file), check
@@ -84,12 +84,6 @@ class _Reader(io.RawIOBase):
                 return data
 
             file.cache.fetcher, self._check = fetch_and_check, None
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
 
     def readinto(self, buffer: "WriteableBuffer", /) -> int:
         view = memoryview(buffer).cast("B")
@@ -296,13 +290,13 @@ class OtherStore(FileSystem):
             self._check_ancestors(path)
 
     def _keep_parent(self, path: str) -> None:
-        """An object store would lose a directory with its last entry."""
+        """Make the parent again, since an object store drops a directory with its last entry."""
         with suppress(PermissionError):
             if (parent := posixpath.dirname(path)) != "/" and not self.exists(parent):
                 self._make_directory(parent)
 
     def _check_ancestors(self, path: str) -> None:
-        """A store would make a missing bucket unasked, and hide what is put beneath a file."""
+        """Refuse a missing bucket, which a store would create, and a path beneath a file."""
         ancestor = path
         with suppress(PermissionError):  # a user may be confined to part of a bucket
             while ancestor != "/":

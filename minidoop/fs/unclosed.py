@@ -34,7 +34,7 @@ class _Entry(NamedTuple):
     owner: object
     """The `settling` block in which it was opened, if any."""
     parts: dict[str, Any]
-    """Held from here, so that the collector does not close them before the file itself."""
+    """The file's attributes, held so that the collector does not close them before the file."""
 
 
 _open: WeakKeyDictionary[File, _Entry] = WeakKeyDictionary()
@@ -53,11 +53,11 @@ def closed(file: File) -> None:
 
 
 def collected(file: File, frame: FrameType | None) -> None:
-    """Settle a file whose last reference has just gone, while `frame` was running."""
+    """Save or drop a file whose last reference has just gone, while `frame` was running."""
     if not file.saves_if_unclosed or _is_ending_on_exception():
         _drop([file])
     elif file not in _open:
-        # It is in a cycle, whose weak references go first. Its wrappers may have yet to flush.
+        # It is in a reference cycle. Wait, since its wrappers may still have bytes to flush.
         _in_cycles.append(file)
         if _save_after_collection not in gc.callbacks:
             gc.callbacks.append(_save_after_collection)
@@ -101,14 +101,14 @@ def _drop(files: list[File]) -> None:
 
 
 def _close_in_reverse(files: Sequence[Any]) -> None:
-    """One that fails does not stop the others."""
+    """Close them all, even if one fails."""
     with ExitStack() as stack:
         for file in files:
             stack.callback(file.close)
 
 
 def _wrappers_of(files: Sequence[object]) -> list[object]:
-    """Find what may be holding bytes back, such as a `GzipFile`, from the inside outwards."""
+    """Find the objects that buffer bytes for `files`, such as a `GzipFile`, innermost first."""
     found: dict[int, object] = {id(file): file for file in files}
     layer = files
     while layer:
@@ -121,7 +121,7 @@ def _wrappers_of(files: Sequence[object]) -> list[object]:
 
 
 def _is_wrapper(holder: object) -> bool:
-    """A private class is part of some public wrapper, which knows when to close it."""
+    """Private classes do not count: the public wrapper that owns one will close it."""
     kind = type(holder)
     return hasattr(kind, "close") and hasattr(kind, "__del__") and kind.__name__[0].isupper()
 
@@ -142,7 +142,7 @@ def _is_ending_on_exception() -> bool:
 
 
 def _save_after_collection(phase: str, _: object) -> None:
-    # It does not stay, as a Ctrl-C that arrives during such a callback is lost.
+    # Unregister at once, since a Ctrl-C that arrives during a collector's callback is lost.
     gc.callbacks.remove(_save_after_collection)
     files, _in_cycles[:] = _in_cycles[:], []
     _close_in_reverse(files)

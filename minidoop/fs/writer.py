@@ -76,7 +76,7 @@ class FileWriter(io.BufferedIOBase):
         return view.nbytes
 
     def writelines(self, lines: Iterable["ReadableBuffer"], /) -> None:
-        # If `lines` raises, this frame keeps the file from being collected, and so saved, too soon.
+        # If `lines` raises, the traceback holds this frame, so the file is not saved on collection.
         super().writelines(lines)
 
     def close(self) -> None:
@@ -144,6 +144,6 @@ class TextWriter(io.TextIOWrapper):
             self._writer.abort()
 
     def __del__(self) -> None:
-        """Hand over the last of the text, and leave the rest to `FileWriter`."""
+        """Flush the text. `FileWriter` decides whether an unclosed file is saved."""
         if not self._writer.closed and self.buffer:  # which is None once it is detached
             self.flush()

@@ -30,7 +30,7 @@ class LockHolder(NamedTuple):
 
     @property
     def elsewhere(self) -> str | None:
-        """Say where it runs, if its pid would mean another process here."""
+        """Describe its host or container; None if it shares this process's pids."""
         if self.pid_space in ("", pid_space()):
             return None
         return "in another container" if self.host == os.uname().nodename else f"on {self.host}"

@@ -7,13 +7,13 @@ from functools import cache
 
 @cache
 def pid_space() -> str:
-    """Name the system and container in which this process's id means this process."""
+    """Identify this boot and pid namespace. A pid is meaningful only within one."""
     return _namespace("pid")
 
 
 @cache
 def network_space() -> str:
-    """Name the system and container whose loopback addresses this process reaches."""
+    """Identify this boot and network namespace. Each has its own loopback addresses."""
     return _namespace("net")
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 # Modules whose frames can stand between a `with` block and the upload that ends it.
-_GO_BETWEENS = ("minidoop.integrations", "fsspec.", "pandas.io.common", "contextlib")
+_WRAPPER_MODULES = ("minidoop.integrations", "fsspec.", "pandas.io.common", "contextlib")
 
 
 def _leaves_with_block(frame: FrameType) -> bool:
@@ -40,7 +40,7 @@ def is_upload_of_failed_write() -> bool:
         from_cache |= module == "fsspec.implementations.cached"
         if _leaves_with_block(frame):
             return from_cache
-        if not module.startswith(_GO_BETWEENS):
+        if not module.startswith(_WRAPPER_MODULES):
             break
     return False
 
@@ -85,8 +85,8 @@ class CachedReadFile(AbstractBufferedFile):  # type: ignore[misc]
 class WriteFile(io.BufferedIOBase):
     """A file that is dropped if a `with` block closes it because of an error.
 
-    fsspec, pandas and the text and compression layers all call a plain `close` then, so only the
-    stack tells. An active exception alone would not: an `except` clause may close a whole file.
+    fsspec, pandas and the text and compression layers then call a plain `close`, so this looks at
+    the call stack. An active exception is not enough: an `except` clause may close a whole file.
     """
 
     mode = "wb"
@@ -129,7 +129,7 @@ class WriteFile(io.BufferedIOBase):
         self._writer.abort()
 
     def abandon(self, _: object = None) -> None:
-        """Note that nobody closed the file, so that the rule for such files decides its fate."""
+        """Note that nobody closed the file, so that `unclosed` decides whether it is saved."""
         self._is_abandoned = True
 
     _dealloc_warn = abandon  # a text layer calls this before `close`, if it is being collected

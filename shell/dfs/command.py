@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Action = TypeVar("Action", bound=Callable[..., None])
 
@@ -38,13 +38,17 @@ class Command(NamedTuple):
     name: str
     synopsis: str
     action: Callable[..., None]
-    flags: Mapping[str, str | None]
-    values: Mapping[str, str | None]
-    attached: Mapping[str, str]
-    least: int
-    most: int
-    dashed_operands: bool
-    replaced_by: str
+    flags: Mapping[str, str | None] = {}
+    """The keyword argument of each flag, or None for a flag that changes nothing here."""
+    values: Mapping[str, str | None] = {}
+    """The same, for flags that a value follows."""
+    attached: Mapping[str, str] = {}
+    """The same, for flags that their value is joined to, as in `-pto`."""
+    least: int = 1
+    most: int = sys.maxsize
+    """The fewest and the most operands."""
+    dashed_operands: bool = False
+    replaced_by: str = ""
 
     @property
     def usage(self) -> str:
@@ -83,38 +87,14 @@ class Command(NamedTuple):
 _declared: dict[str, Command] = {}
 
 
-def command(
-    name: str,
-    synopsis: str,
-    *,
-    flags: Mapping[str, str | None] = {},
-    values: Mapping[str, str | None] = {},
-    attached: Mapping[str, str] = {},
-    least: int = 1,
-    most: int = sys.maxsize,
-    dashed_operands: bool = False,
-    replaced_by: str = "",
-) -> Callable[[Action], Action]:
+def command(name: str, synopsis: str, **options: Any) -> Callable[[Action], Action]:
     """Declare `action(shell, operands, **keywords)`, whose docstring is the command's help.
 
-    `flags` names the keyword of each flag, or None for one that changes nothing here. `values` does
-    so for flags that a value follows, and `attached` for those that it is joined to, as in `-pto`.
-    `least` and `most` bound the number of operands.
+    `options` are the other fields of `Command`.
     """
 
     def declare(action: Action) -> Action:
-        _declared[name] = Command(
-            name,
-            synopsis,
-            action,
-            flags,
-            values,
-            attached,
-            least,
-            most,
-            dashed_operands,
-            replaced_by,
-        )
+        _declared[name] = Command(name, synopsis, action, **options)
         return action
 
     return declare

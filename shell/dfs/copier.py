@@ -10,17 +10,17 @@ from typing import Self
 
 from minidoop.fs import FileStatus, FileWriter
 from minidoop.host.paths import is_within
+from shell.dfs.command import whole_number
 from shell.dfs.entry import Entry
 from shell.dfs.shell import Shell
 from shell.dfs.transfer import Transfer
 
-DEFAULT_THREADS = 4
 _MAX_QUEUED = 64
 # Small files share round trips and syncs. Other stores gain more from a thread for each file.
 _BATCHED_SCHEMES = {"file", "hdfs"}
 _BATCH_FILES = 128
 _SMALL_FILE = 128 << 10
-_TAKEN = (FileExistsError, IsADirectoryError)
+_EXISTS_ERRORS = (FileExistsError, IsADirectoryError)
 
 Pair = tuple[Entry, Entry]
 """A source and its target."""
@@ -49,24 +49,25 @@ def target_of(source: Entry, destination: Entry) -> Entry:
 
 
 def real_uri(entry: Entry) -> str:
-    """Return what tells whether two entries are one, whatever links lead to them."""
+    """Return a URI that is equal for two names of one file, even through symbolic links."""
     on_disk = entry.fs.scheme in ("file", "local")  # fsspec has both names for it
     return f"file:{os.path.realpath(entry.path)}" if on_disk else entry.fs.identity + entry.path
 
 
-def create(target: Entry, *, overwrite: bool, replication: int | None = None) -> FileWriter:
+def create(target: Entry, *, overwrite: bool, one_replica: bool) -> FileWriter:
     try:
         return target.fs.create(
-            target.path, overwrite=overwrite, parents=False, replication=replication
+            target.path, overwrite=overwrite, parents=False, replication=1 if one_replica else None
         )
-    except _TAKEN:
+    except _EXISTS_ERRORS:
         raise target.error(errno.EEXIST) from None
 
 
 class Copier:
     """Errors are reported in the order of the files, whichever thread meets them first.
 
-    `preserve` holds Hadoop's letters: t for times, o for owner and group, p for the mode.
+    The options are the copying commands' flags. `preserve` holds Hadoop's letters: t for times,
+    o for owner and group, p for the mode.
     """
 
     def __init__(
@@ -74,15 +75,16 @@ class Copier:
         shell: Shell,
         *,
         overwrite: bool = False,
+        preserve_all: bool = False,
         preserve: str = "",
-        replication: int | None = None,
-        threads: int = DEFAULT_THREADS,
+        one_replica: bool = False,
+        threads: str = "4",
     ) -> None:
         self._shell = shell
         self._overwrite = overwrite
-        self._preserve = preserve
-        self._replication = replication
-        self._pool = ThreadPoolExecutor(threads)
+        self._preserve = "top" if preserve_all else preserve
+        self._one_replica = one_replica
+        self._pool = ThreadPoolExecutor(whole_number(threads, "thread count", 1))
         self._queued: deque[tuple[Future[Outcomes], list[Pair]]] = deque()
         self._batch: list[Pair] = []
         self._transfer = Transfer(shell.name)
@@ -101,7 +103,7 @@ class Copier:
         directories: list[Pair] = []
         names: set[str] = set()
         for top in sources:
-            # Two sources of one name take their turns, as does the report of a missing one.
+            # Wait for earlier copies if they share this name, or so that errors stay in order.
             if top.name in names or not top.found:
                 self._finish()
             names.add(top.name)
@@ -144,7 +146,7 @@ class Copier:
             # A pipe may block for ever, and only this thread hears Ctrl-C.
             self._finish()
             self._report([(source, target)], lambda: self._copy_streaming([(source, target)]))
-        elif batched and length <= _SMALL_FILE and not self._replication:
+        elif batched and length <= _SMALL_FILE and not self._one_replica:
             self._batch.append((source, target))
             if len(self._batch) == _BATCH_FILES:
                 self._start_batch()
@@ -180,7 +182,7 @@ class Copier:
 
     def _copy_streaming(self, pairs: list[Pair]) -> Outcomes:
         [(source, target)] = pairs
-        with create(target, overwrite=self._overwrite, replication=self._replication) as file:
+        with create(target, overwrite=self._overwrite, one_replica=self._one_replica) as file:
             self._transfer.send_file(source, file.write)
         return [self._preserved(source, target)]
 
@@ -199,7 +201,9 @@ class Copier:
             if isinstance(data, OSError):
                 outcomes.append(data)
             elif error := next(write_errors):
-                outcomes.append(target.error(errno.EEXIST) if isinstance(error, _TAKEN) else error)
+                outcomes.append(
+                    target.error(errno.EEXIST) if isinstance(error, _EXISTS_ERRORS) else error
+                )
             else:
                 outcomes.append(self._preserved(source, target))
         return outcomes

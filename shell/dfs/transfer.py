@@ -69,15 +69,12 @@ class Transfer:
         self._cancelled = True
 
     def send_file(self, source: Entry, write: Write) -> None:
-        with source.fs.reader(source.path) as file:
-            self.send(file, write, source.status.length)
-
-    def send(self, source: io.RawIOBase, write: Write, expected_size: int = CHUNK_SIZE) -> None:
         def write_and_count(data: memoryview) -> None:
             self.advance(len(data))
             write(data)
 
-        pump(source, write_and_count, expected_size)
+        with source.fs.reader(source.path) as file:
+            pump(file, write_and_count, source.status.length)
 
     def advance(self, size: int) -> None:
         """Count bytes that are about to be written."""
@@ -85,7 +82,7 @@ class Transfer:
             raise KeyboardInterrupt
         with self._lock:
             self._done += size
-            # Standard input has no size to expect, and someone may be typing it.
+            # A pipe or a terminal has no size to show progress against.
             if self._expected and time.monotonic() >= self._bar_due_s:
                 bar = self._bar = self._bar or _start_bar(self._label)
                 bar.update(bar.task_ids[0], completed=self._done, total=self._expected)

@@ -131,10 +131,10 @@ def _importable(path: str, names: set[str]) -> Iterator[str]:
 def _run_as_main(run: Callable[[], object], import_root: str, argv: list[str]) -> int:
     saved = sys.argv, sys.path[:]
     sys.argv = [argv[0], *apply_generic_options(argv[1:])]
-    # The libraries that a job needs are loaded first, so that no file of the user's stands in.
+    # The libraries that a job needs are loaded first, so that no user's file shadows them.
     import_module("mapreduce.api")
-    is_rival = PurePosixPath(argv[0]).stem in sys.stdlib_module_names
-    sys.path.insert(len(sys.path) if is_rival else 0, import_root)
+    shadows_stdlib = PurePosixPath(argv[0]).stem in sys.stdlib_module_names
+    sys.path.insert(len(sys.path) if shadows_stdlib else 0, import_root)
     # A multiprocessing pool ends its children with SIGTERM, and expects no traceback.
     os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     try:

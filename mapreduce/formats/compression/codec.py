@@ -54,7 +54,7 @@ class Codec(ABC):
         try:
             if (plain := self._unpack_small(data)) is not None:
                 return plain
-        except Exception:  # the careful way says what is wrong
+        except Exception:  # `decompress` below raises a better error
             pass
         source = Source(io.BytesIO(data), origin.name)
         source.position = offset

@@ -1,6 +1,6 @@
 """Output in which each record chooses its file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import repeat
 from typing import Any
@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from mapreduce.context import Context
-from mapreduce.formats.base import BatchWriter, OutputFormat, RecordWriter, instance, nulls
+from mapreduce.formats.base import BatchWriter, FilterOutputFormat, RecordWriter, instance, nulls
 from mapreduce.formats.files import FileOutputFormat, part_name
 from mapreduce.formats.multiple.file_set import FileSet
 from mapreduce.formats.sequence.formats import SequenceFileOutputFormat
 from mapreduce.formats.text import TextOutputFormat
 from mapreduce.records import Batch
 from minidoop.config import Configuration
-from minidoop.fs import FileSystem
 
 FileName = Callable[[Any, Any, str], str]
 
@@ -41,7 +40,7 @@ class _Writer(BatchWriter):
         self._files.close()
 
 
-class MultipleOutputFormat(OutputFormat):
+class MultipleOutputFormat(FilterOutputFormat):
     """Writes each record to the file `file_name(key, value, leaf)`, in the format `base`.
 
     `leaf` is the task's usual file name, such as `part-r-00000`. A name that several tasks choose
@@ -69,14 +68,8 @@ class MultipleOutputFormat(OutputFormat):
     def file_name(self, key: Any, value: Any, leaf: str) -> str:
         return leaf
 
-    def check(self, conf: Configuration) -> None:
-        self.base.check(conf)
-
     def record_writer(self, context: Context) -> RecordWriter:
         return _Writer(self, context)
-
-    def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
-        self.base.before_commit(fs, paths, conf)
 
     def name_after_clash(self, name: str, task: str, conf: Configuration) -> str:
         extension = self.base.extension(conf)

@@ -31,7 +31,7 @@ _scratch_numbers = count()
 
 
 def _retyped(column: Column) -> Column:
-    """Records that were of mixed types with those of other files may be of one type alone."""
+    """Infer the type again, since one file's share of a mixed column may have a single type."""
     return Column.of(column.to_list()) if column.type == writables.Objects else column
 
 
@@ -67,7 +67,7 @@ class FileSet:
         self._runs: list[Segment] = []
 
     def number(self, name: str, output_format: FileOutputFormat) -> int:
-        """Return what stands for a file in `write`."""
+        """Return the number by which `write` knows a file."""
         if not isinstance(name, str):
             raise RecordError(f"An output's name must be a str; got {name!r}")
         if name not in self._numbers:
@@ -115,7 +115,7 @@ class FileSet:
 
     @contextmanager
     def _files_kept_in(self, resources: ExitStack) -> Iterator[None]:
-        """The task's own resources would hold each file to the end, and close it before we do."""
+        """Register new files with `resources`; the task's would close them before we finish."""
         outer, self._context.resources = self._context.resources, resources
         try:
             yield

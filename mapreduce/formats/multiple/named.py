@@ -9,7 +9,7 @@ import numpy as np
 
 from mapreduce.context import Context
 from mapreduce.errors import JobError, RecordError
-from mapreduce.formats.base import OutputFormat, RecordWriter, instance
+from mapreduce.formats.base import FilterOutputFormat, OutputFormat, RecordWriter, instance
 from mapreduce.formats.files import FileOutputFormat, part_name
 from mapreduce.formats.lazy import LazyOutputFormat
 from mapreduce.formats.multiple.file_set import FileSet
@@ -101,7 +101,7 @@ def _outputs_of(context: Context) -> _TaskOutputs:
         return _tasks[context]
 
 
-class MultipleOutputs(OutputFormat):
+class MultipleOutputs(FilterOutputFormat):
     """The job's output format: what tasks yield goes to `main`, and what they `write` elsewhere."""
 
     writes_files = True
@@ -113,7 +113,7 @@ class MultipleOutputs(OutputFormat):
         multi_named: Declared = (),
         main: OutputFormat | type[OutputFormat] = TextOutputFormat,
     ) -> None:
-        self._main = instance(main)
+        self.base = instance(main)
         self._formats: dict[str, FileOutputFormat] = {}
         _declare(named, self._formats)
         self._multi_named = set(_declare(multi_named, self._formats))
@@ -141,7 +141,7 @@ class MultipleOutputs(OutputFormat):
     def _target(
         self, name: str | None, suffix: str | None, path: str | None
     ) -> tuple[str, FileOutputFormat]:
-        main = self._main.base if isinstance(self._main, LazyOutputFormat) else self._main
+        main = self.base.base if isinstance(self.base, LazyOutputFormat) else self.base
         if path == "part":
             raise RecordError("output name cannot be 'part'")
         if path is not None and suffix is not None:
@@ -159,15 +159,12 @@ class MultipleOutputs(OutputFormat):
         return f"{name}_{suffix}", self._formats[name]
 
     def check(self, conf: Configuration) -> None:
-        for output_format in (self._main, *self._formats.values()):
+        for output_format in (self.base, *self._formats.values()):
             output_format.check(conf)
 
     def record_writer(self, context: Context) -> RecordWriter:
-        return self._main.record_writer(context)
+        return self.base.record_writer(context)
 
     def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
-        for output_format in (self._main, *self._formats.values()):
+        for output_format in (self.base, *self._formats.values()):
             output_format.before_commit(fs, paths, conf)
-
-    def name_after_clash(self, name: str, task: str, conf: Configuration) -> str | None:
-        return self._main.name_after_clash(name, task, conf)

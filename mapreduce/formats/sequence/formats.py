@@ -94,7 +94,7 @@ class SequenceFileOutputFormat(FileOutputFormat):
         return SequenceWriter(file, self._header(conf), self._types, _block_bytes(conf))
 
     def before_commit(self, fs: FileSystem, paths: Mapping[str, str], conf: Configuration) -> None:
-        """Refuse a mixture that one task would have refused, had it written all the parts."""
+        """Refuse parts whose key or value types differ, as one task would refuse such records."""
         outputs = defaultdict(list)
         for name in sorted(filter(_TASK_SUFFIX.search, paths)):
             outputs[_TASK_SUFFIX.sub("", name)].append(name)

@@ -31,14 +31,14 @@ _SYNC_BYTES = 20
 _FIRST_READ_BYTES = 1 << 17
 
 Records = tuple[Numbers, Batch]
-"""A batch, after the offset of each of its records or of their block."""
+"""The offset of each record, or of its block, and the batch of those records."""
 
 
 def _follow_lengths(data: bytes, at: int, starts: list[int]) -> int:
     """Add the starts of the whole records in a row from `at`, and return where they end.
 
     Each length says where the next one is, so this cannot be vectorised. A sync escape, read
-    without its sign, is a length that nothing reaches.
+    as unsigned, is longer than any data, and so ends the loop.
     """
     length_at, add, size = struct.Struct(">I").unpack_from, starts.append, len(data)
     try:

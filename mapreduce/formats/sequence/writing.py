@@ -85,7 +85,7 @@ class SequenceWriter(BatchWriter):
             return
         batch = batch.converted(self._types)
         batch = Batch(_storable(batch.keys, "keys"), _storable(batch.values, "values"))
-        self._admit(batch)
+        self._check_types(batch)
         keys, values = encode(batch.keys), encode(batch.values)
         if self._header.in_blocks:
             self._add_to_blocks(keys, values)
@@ -99,7 +99,7 @@ class SequenceWriter(BatchWriter):
             self._write_block()
         self._file.close()
 
-    def _admit(self, batch: Batch) -> None:
+    def _check_types(self, batch: Batch) -> None:
         header = self._header
         for side, column, expected in [
             ("keys", batch.keys, header.key_type),

@@ -26,7 +26,6 @@ from minidoop.protocol.status import (
 from minidoop.protocol.transport import with_port
 
 _DEFAULT_PORTS = {"webhdfs": 9870, "swebhdfs": 9871}
-_UNKNOWN_OPERATION = (errno.EINVAL, errno.ENOTSUP)
 
 
 class WebHdfsFileSystem(FileSystem):
@@ -134,9 +133,8 @@ class WebHdfsFileSystem(FileSystem):
             self._require_parent(path)
         # MKDIRS accepts a directory that exists; only a rename lets just one of two callers win.
         made = path if exist_ok else draft_beside(path)
-        if not self._call("PUT", made, "MKDIRS", permission=self._permission(mode, 0o777))[
-            "boolean"
-        ]:
+        permission = self._permission(mode, 0o777)
+        if not self._call("PUT", made, "MKDIRS", permission=permission)["boolean"]:
             raise OSError(errno.EIO, "The server refused to make the directory", path)
         if made != path:
             try:
@@ -154,7 +152,7 @@ class WebHdfsFileSystem(FileSystem):
             self._rename_with_checks(source, target, overwrite)
 
     def _request_rename(self, source: str, target: str, overwrite: bool = False) -> bool:
-        """Return False if HttpFS refuses. A namenode raises instead, and answers with no body."""
+        """Return False if HttpFS refuses. A namenode raises an error, or succeeds with no body."""
         options = "OVERWRITE" if overwrite else "NONE"
         try:
             reply = self._call("PUT", source, "RENAME", destination=target, renameoptions=options)
@@ -164,7 +162,7 @@ class WebHdfsFileSystem(FileSystem):
         return reply is None or bool(reply["boolean"])
 
     def _rename_with_checks(self, source: str, target: str, overwrite: bool) -> None:
-        """HttpFS never replaces a file, moves into a directory, and gives no cause for refusing."""
+        """Make up for HttpFS, which moves into a target directory and never replaces a file."""
         moved, old = self.stat(source), self.find(target)
         if old and not overwrite:
             raise os_error(errno.EEXIST, target)
@@ -174,12 +172,12 @@ class WebHdfsFileSystem(FileSystem):
             raise os_error(errno.EISDIR if old.is_dir else errno.ENOTDIR, target)
         if old and old.is_dir:
             self.delete(target)  # only an empty one
-        has_namesake = moved.is_dir and self.exists(posixpath.join(source, moved.name))
+        has_child_of_same_name = moved.is_dir and self.exists(posixpath.join(source, moved.name))
         if not self._request_rename(source, target, overwrite):
             if not (overwrite and not moved.is_dir and self.isfile(target)):
                 self._explain_refusal(source, target)
             self._replace(source, target)
-        if self._renames_exactly or has_namesake or not self.isdir(target):
+        if self._renames_exactly or has_child_of_same_name or not self.isdir(target):
             return
         if self.exists(inside := posixpath.join(target, moved.name)):
             self._request_rename(inside, source)  # someone made `target` since we looked
@@ -257,24 +255,16 @@ class WebHdfsFileSystem(FileSystem):
         return DiskUsage(usage["capacity"], usage["used"], usage["remaining"])
 
     def trash_interval_s(self) -> float:
-        try:
-            defaults = self._call("GET", "/", "GETSERVERDEFAULTS")["FsServerDefaults"]
-        except OSError as error:
-            if error.errno not in _UNKNOWN_OPERATION:
-                raise
-            return 0  # Hadoop 2 lacks this operation.
-        return float(defaults["trashInterval"] * 60)
+        reply = self._get_if_supported("/", "GETSERVERDEFAULTS")  # Hadoop 2 lacks it
+        return float(reply["FsServerDefaults"]["trashInterval"] * 60) if reply else 0
 
     def locate(self, path: PathLike) -> LocatedFileStatus:
         if (status := self.stat(path)).is_dir:
             raise os_error(errno.EISDIR, status.path)
-        try:
-            located = self._call("GET", path, "GET_BLOCK_LOCATIONS")["LocatedBlocks"]
-        except OSError as error:
-            if error.errno not in _UNKNOWN_OPERATION:
-                raise
-            return super().locate(path)  # most HttpFS gateways do not tell
-        return LocatedFileStatus(status, tuple(map(_location, located["locatedBlocks"])))
+        if not (reply := self._get_if_supported(path, "GET_BLOCK_LOCATIONS")):
+            return super().locate(path)  # most HttpFS gateways lack it
+        blocks = reply["LocatedBlocks"]["locatedBlocks"]
+        return LocatedFileStatus(status, tuple(map(_location, blocks)))
 
     def summary(self, path: PathLike) -> ContentSummary:
         totals = self._call("GET", path, "GETCONTENTSUMMARY")["ContentSummary"]
@@ -284,6 +274,14 @@ class WebHdfsFileSystem(FileSystem):
     def _call(self, method: str, path: PathLike, op: str, **parameters: object) -> Any:
         return self._session.call(method, self.absolute(path), op, **parameters)
 
+    def _get_if_supported(self, path: PathLike, op: str) -> Any:
+        try:
+            return self._call("GET", path, op)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise
+            return None
+
     def _require_parent(self, path: str) -> None:
         if not self.stat(posixpath.dirname(path)).is_dir:
             raise os_error(errno.ENOTDIR, path)
@@ -292,7 +290,7 @@ class WebHdfsFileSystem(FileSystem):
         return f"{default & ~self._conf.get_umask() if mode is None else mode:o}"
 
     def _if_set(self, name: str) -> int | None:
-        """Our defaults must not override those of someone else's cluster."""
+        """Return a size only if the user set it, so that the server's own default applies."""
         return self._conf.get_size(name) if self._conf.is_set(name) else None
 
 

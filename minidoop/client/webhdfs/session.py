@@ -82,8 +82,8 @@ class Session:
     ) -> httpx.Response:
         """Repeat a request for as long as the timeout, while the server asks for that.
 
-        The server has then done nothing, so even a rename is safe to repeat. A request whose
-        answer is lost may have taken effect, and one with a body has used it up: neither is.
+        The server has then done nothing, so even a rename is safe to repeat. A request is not
+        repeated if its answer was lost, since it may have taken effect, or if it has a body.
         """
         deadline_s, pause_s = time.monotonic() + self._timeout_s, _FIRST_PAUSE_S
         while True:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import httpx
 
 from minidoop.client.webhdfs.session import Session, transport_errors
-from minidoop.fs.base import FileSystem, changed_error, os_error
+from minidoop.fs.base import FileSystem, SeekableReader, changed_error, os_error
 from minidoop.fs.writer import FileWriter
 
 if TYPE_CHECKING:
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 
 def version_of(status: dict[str, Any]) -> str:
-    """The id alone would miss a truncation, and older HttpFS gateways give none."""
+    """Add the time to the file's id, which a truncation keeps and older gateways omit."""
     return f"{status.get('fileId', '')}-{status['modificationTime']}"
 
 
-class Download(io.RawIOBase):
+class Download(SeekableReader):
     """Streams from its position onwards; a seek starts another request."""
 
     def __init__(self, session: Session, path: str) -> None:
@@ -39,18 +39,12 @@ class Download(io.RawIOBase):
         self._chunks: Iterator[bytes] = iter(())
         self._unread = memoryview(b"")
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         position = offset + (0, self._position, self.length)[whence]
         if position < 0:
             raise os_error(errno.EINVAL, self.name)
         if position != self._position:
-            self._hang_up()
+            self._disconnect()
             self._position = position
         return position
 
@@ -67,7 +61,7 @@ class Download(io.RawIOBase):
         return count
 
     def close(self) -> None:
-        self._hang_up()
+        self._disconnect()
         super().close()
 
     def _next_chunk(self) -> bytes:
@@ -90,14 +84,14 @@ class Download(io.RawIOBase):
         cause = f"The server sent only {self._position} of {self.length} bytes"
         raise OSError(errno.EIO, cause, self.name)
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         if self._reply:
             self._reply.close()
         self._reply, self._unread = None, memoryview(b"")
 
 
 class _Request:
-    """httpx pulls a body and our caller pushes it, so a thread and a pipe stand between them."""
+    """A request that a thread sends, reading its body from a pipe that the caller fills."""
 
     def __init__(self, session: Session, method: str, url: str, path: str) -> None:
         self.cut_off = False
@@ -137,7 +131,7 @@ class _Request:
 
 
 class Upload(FileWriter):
-    """Apart from its request, whose thread would keep an unclosed file from being collected."""
+    """The sending thread holds only `_Request`, so an unclosed file can still be collected."""
 
     def __init__(self, session: Session, method: str, url: str, path: str, position: int) -> None:
         self._request = _Request(session, method, url, path)

@@ -5,7 +5,7 @@ import time
 from shell.dfs.command import UsageError, command, whole_number
 from shell.dfs.entry import Entry, literal_operand, local_operand
 from shell.dfs.shell import Shell
-from shell.dfs.transfer import Transfer, standard_input
+from shell.dfs.transfer import Transfer, pump, standard_input
 
 _CONCAT_SYNOPSIS = "<target path> <src path> <src path> ..."
 _POLL_S = 0.1
@@ -31,7 +31,7 @@ def append_to_file(shell: Shell, args: list[str]) -> None:
             for source in sources:
                 transfer.send_file(source, file.write)
             if not sources:
-                transfer.send(standard_input(), file.write)
+                pump(standard_input(), file.write)
 
 
 @command("-truncate", "[-w] <length> <path> ...", flags={"-w": None}, least=2)

@@ -6,15 +6,8 @@ import re
 from typing import Any
 
 from minidoop.host.paths import is_within
-from shell.dfs.command import UsageError, command, whole_number
-from shell.dfs.copier import (
-    DEFAULT_THREADS,
-    Copier,
-    check_destination,
-    create,
-    real_uri,
-    target_of,
-)
+from shell.dfs.command import UsageError, command
+from shell.dfs.copier import Copier, check_destination, create, real_uri, target_of
 from shell.dfs.entry import Entry, local_operand
 from shell.dfs.shell import Shell
 from shell.dfs.transfer import Transfer, pump, standard_input
@@ -33,27 +26,9 @@ def _split_destination(args: list[str]) -> tuple[list[str], str]:
     return (args[:-1], args[-1]) if len(args) > 1 else (args, ".")
 
 
-def _copier(
-    shell: Shell,
-    *,
-    overwrite: bool = False,
-    preserve_all: bool = False,
-    preserve: str = "",
-    one_replica: bool = False,
-    threads: str = str(DEFAULT_THREADS),
-) -> Copier:
-    return Copier(
-        shell,
-        overwrite=overwrite,
-        preserve="top" if preserve_all else preserve,
-        replication=1 if one_replica else None,
-        threads=whole_number(threads, "thread count", 1),
-    )
-
-
 def _copy(shell: Shell, sources: list[Entry], destination: Entry, **options: Any) -> None:
     check_destination(destination, len(sources), overwrite="overwrite" in options)
-    with _copier(shell, **options) as copier:
+    with Copier(shell, **options) as copier:
         copier.copy(sources, destination)
 
 
@@ -75,8 +50,9 @@ def put(shell: Shell, args: list[str], **options: Any) -> None:
         target.require_parent()
     # Unlike a copy of files, Hadoop's copy of a stream makes the missing parents.
     target.fs.makedirs(os.path.dirname(target.path), exist_ok=True)
-    replication = 1 if "one_replica" in options else None
-    with create(target, overwrite="overwrite" in options, replication=replication) as file:
+    with create(
+        target, overwrite="overwrite" in options, one_replica="one_replica" in options
+    ) as file:
         pump(standard_input(), file.write)
 
 
@@ -87,7 +63,7 @@ def move_from_local(shell: Shell, args: list[str], **options: Any) -> None:
     destination = shell.destination(operand)
     sources = [local_operand(name) for name in names]
     check_destination(destination, len(sources), overwrite="overwrite" in options)
-    with _copier(shell, **options) as copier:
+    with Copier(shell, **options) as copier:
         for source in shell.existing(sources):
             with shell.reporting_errors(source):
                 target = target_of(source, destination).refreshed()
@@ -103,13 +79,13 @@ def move_from_local(shell: Shell, args: list[str], **options: Any) -> None:
 
 def _delete_copied(entries: list[Entry]) -> None:
     """Delete only what was copied, since more may have arrived, and nothing beyond a link."""
-    doomed: list[Entry] = []
+    copied: list[Entry] = []
     link = ""
     for entry in entries:
         if not (link and is_within(entry.path, link)):
-            doomed.append(entry)
+            copied.append(entry)
             link = entry.path if os.path.islink(entry.path) else ""
-    for entry in reversed(doomed):
+    for entry in reversed(copied):
         entry.fs.delete(entry.path)
 
 
