@@ -19,7 +19,7 @@ REPORT_PAGE = 5000
 
 
 class NamenodeLink:
-    """Calls that are made once: the membership protocol has its own way to recover."""
+    """Calls are not retried: after a failure, the datanode registers again."""
 
     def __init__(self, client: NamenodeClient) -> None:
         self.client = client

@@ -50,7 +50,7 @@ class Membership:
         self._deleter = ThreadPoolExecutor(1, "delete")
         self._wake = threading.Event()
         self._stopping = False
-        self._lock = threading.Lock()  # of the three below
+        self._lock = threading.Lock()  # guards the three fields below
         self._session = ""
         self._running_commands = 0
         self._finished: list[tuple[int, bool]] = []
@@ -60,7 +60,7 @@ class Membership:
         last_cause = None
         while not self._stopping:
             try:
-                self._take_part(self._register())
+                self._send_heartbeats(self._register())
                 last_cause = None
             except ClusterMismatchError:
                 raise
@@ -97,7 +97,7 @@ class Membership:
         log.info("Joined cluster %s with %d replicas", cluster_id, len(self._store))
         return session
 
-    def _take_part(self, session: str) -> None:
+    def _send_heartbeats(self, session: str) -> None:
         unreported: list[int] | None = self._store.block_ids()
         changed: list[int] = []
         number = 0
@@ -127,9 +127,9 @@ class Membership:
             self._obey(orders, session)
             if unreported is None and not changed:
                 # After a round of commands, the namenode will have planned the next in a moment.
-                is_mending = any(succeeded for _, succeeded in finished)
+                is_healing = any(succeeded for _, succeeded in finished)
                 self._pause(
-                    min(self._interval_s, _NEXT_ROUND_S) if is_mending else self._interval_s
+                    min(self._interval_s, _NEXT_ROUND_S) if is_healing else self._interval_s
                 )
 
     def _obey(self, orders: Orders, session: str) -> None:

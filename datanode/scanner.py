@@ -4,6 +4,7 @@ import errno
 import logging
 import threading
 from collections.abc import Sequence
+from contextlib import closing
 
 from datanode.link import REPORT_PAGE, NamenodeLink
 from datanode.space import Space
@@ -61,7 +62,7 @@ class Scanner:
 
     def _check(self, replica: Replica, block: Block, may_trim: bool) -> None:
         try:
-            with ReplicaFiles(self._store.directory, block.id, replica.stamp) as files:
+            with closing(ReplicaFiles(self._store.directory, block.id, replica.stamp)) as files:
                 check_replica(files, block, self._pace)
         except FileNotFoundError:
             return  # it has been deleted or appended to since; if neither, the next scan will tell

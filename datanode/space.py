@@ -10,9 +10,9 @@ from datanode.store import RefusedError, ReplicaStore
 from minidoop.config import Configuration
 from minidoop.protocol.membership import Usage
 
-# Blocks never take the end of a disk, which the namenode, logs and jobs may be sharing.
+# Blocks never fill a disk, which the namenode, logs and jobs may be sharing.
 _HEADROOM_BYTES = 64 << 20
-_HEADROOM_SHARE = 20  # on a small disk, one part in so many
+_HEADROOM_SHARE = 20  # on a small disk, a twentieth of it
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Space:
             self._store.probe()
         except OSError as error:
             if error.errno == errno.ENOSPC and not self.usage().remaining:
-                return  # it is only full, which `usage` shows for just as long as it lasts
+                return  # the disk is full but has not failed, and `usage` reports that
             if self._works:
                 log.error("The disk is full or has failed, and takes no more blocks: %s", error)
             self._works = False

@@ -1,7 +1,7 @@
 """The replicas in one directory.
 
-A replica exists once its `.meta` file does, whose name holds the stamp. That name is given last,
-after bytes and checksums are synced, so a crash never leaves a replica that claims too much.
+A replica exists once its `.meta` file does, whose name holds the stamp. That file is renamed last,
+after bytes and checksums are synced, so a crash never leaves a stamp without its bytes.
 A new replica is built in `tmp/`; an append extends the old one in place.
 """
 
@@ -37,7 +37,7 @@ class RefusedError(OSError):
 
 @dataclass(slots=True)
 class _Incoming:
-    """A write under way. A restart forgets it, and its writer then goes on without this node."""
+    """A replica being written. A restart forgets it, and its writer goes on without this node."""
 
     stamp: int
     length: int
@@ -46,7 +46,7 @@ class _Incoming:
     state: ReplicaState
     cache: bool = True
     failure: OSError | None = None
-    """Of a piece that was written after its sender had been answered."""
+    """The error of a background write, which is reported with the next piece."""
 
 
 class ReplicaStore:
@@ -62,7 +62,7 @@ class ReplicaStore:
         self._folders: set[str] = set()
         self._held: set[int] = set()
         self._mutex = threading.Condition()
-        self._behind = ThreadPoolExecutor(thread_name_prefix="write")
+        self._writers = ThreadPoolExecutor(thread_name_prefix="write")
         shutil.rmtree(f"{directory}/tmp", ignore_errors=True)
         for name in ("tmp", "blocks"):
             self._volume.make_directory(f"{directory}/{name}")
@@ -90,10 +90,6 @@ class ReplicaStore:
     def block_ids(self) -> list[int]:
         with self._mutex:
             return list(self._replicas)
-
-    def note_change(self, block_id: int) -> None:
-        with self._mutex:
-            self._changed.add(block_id)
 
     def take_changes(self) -> set[int]:
         with self._mutex:
@@ -127,8 +123,8 @@ class ReplicaStore:
                 event = ReplicaEvent.FINISH if piece.last else ReplicaEvent.WRITE
                 incoming.cache = cache
                 if piece.length == MAX_TRANSFER and len(pieces) == 1 and not piece.last:
-                    # Nothing is promised of it yet, so the next piece may already set out.
-                    self._behind.submit(self._put_behind, incoming, piece, data, hold.pop_all())
+                    # Only a last piece must be durable, so answer before this one is written.
+                    self._writers.submit(self._put_later, incoming, piece, data, hold.pop_all())
                     return
                 self._put(incoming, piece.offset, data, piece.crcs)
                 if self._next(piece.placement.block_id, event) is ReplicaState.FINALIZED:
@@ -212,7 +208,7 @@ class ReplicaStore:
                 else:
                     sizes[int(match[1])] = entry.stat().st_size
         for block_id, found in stamps.items():
-            # Of two, either may describe the bytes: the lower stamp claims less.
+            # After a crash there may be two .meta files. Trust only the lower stamp.
             found.sort(reverse=True)
             if block_id in sizes:
                 self._record(block_id, Replica(block_id, found.pop(), sizes[block_id]))
@@ -247,7 +243,7 @@ class ReplicaStore:
 
     def _incoming_for(self, piece: Piece) -> _Incoming | None:
         """Return None if the block is already finished, with this piece in it."""
-        block_id, stamp = piece.placement[:2]
+        block_id, stamp = piece.placement.block_id, piece.placement.stamp
         if self._latest_stamp(block_id) > stamp:
             raise RefusedError(block_id, "has been written by a later writer")
         if (replica := self.get(block_id)) and replica.stamp == stamp:
@@ -266,11 +262,12 @@ class ReplicaStore:
         return incoming
 
     def _begin(self, placement: Placement, replica: Replica | None) -> _Incoming:
-        block_id, stamp, base_stamp, base_length = placement[:4]
-        state = self._next(block_id, ReplicaEvent.APPEND if base_stamp else ReplicaEvent.CREATE)
+        block_id, stamp, base_length = placement.block_id, placement.stamp, placement.base_length
+        event = ReplicaEvent.APPEND if placement.base_stamp else ReplicaEvent.CREATE
+        state = self._next(block_id, event)
         if state is ReplicaState.WRITING:
             return self._in_tmp(str(block_id), stamp)
-        if not replica or replica.stamp < base_stamp:
+        if not replica or replica.stamp < placement.base_stamp:
             raise RefusedError(block_id, "is not current here")
         self._cut(replica, base_length)
         path = data_path(self.directory, block_id)
@@ -295,7 +292,7 @@ class ReplicaStore:
         self._volume.write(incoming.meta, offset // CHUNK_SIZE * 4, pack_crcs(crcs[:-1]))
         incoming.length = max(incoming.length, offset + len(data))
 
-    def _put_behind(
+    def _put_later(
         self, incoming: _Incoming, piece: Piece, data: memoryview, hold: ExitStack
     ) -> None:
         with hold:
@@ -316,7 +313,7 @@ class ReplicaStore:
             self._folders |= new_folders
         for block_id, incoming in finished.items():
             if incoming.state is ReplicaState.WRITING:
-                if self.get(block_id):  # its old checksums must not come to describe new bytes
+                if self.get(block_id):  # or a crash could pair its old checksums with new bytes
                     self._remove(block_id)
                     self._volume.sync(block_folder(self.directory, block_id))
                 self._volume.rename(incoming.data, data_path(self.directory, block_id))

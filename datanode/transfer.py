@@ -5,6 +5,7 @@ import errno
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import TypeVar
 
 import msgspec
@@ -27,7 +28,7 @@ T = TypeVar("T")
 
 _MAX_REQUEST = 4 * MAX_TRANSFER
 _MAX_HEADER_VALUES = 300_000  # MAX_PIECES pieces, each for 512 datanodes
-# Pipelines cross, and a thread waits for the next node's; a pool that ran out could deadlock.
+# A thread waits for the next datanode, which may be waiting for us: a full pool could deadlock.
 _MAX_THREADS = 4096
 _decode_header = msgspec.json.Decoder(tuple[list[str], list[Piece]]).decode
 
@@ -121,14 +122,14 @@ class Transfer:
         crcs_size = length // CHUNK_SIZE * 4
         body = memoryview(bytearray(crcs_size + length))
         try:
-            with self._open(block_id, stamp) as files:
+            with closing(self._open(block_id, stamp)) as files:
                 body[:crcs_size] = files.read(offset, body[crcs_size:])
         except CorruptReplicaError as error:
             raise OSError(errno.EBADMSG, str(error)) from None
         return body
 
     def _open(self, block_id: int, stamp: int) -> ReplicaFiles:
-        # The second look waits for a write that is renaming the files, or finds them gone.
+        # If the files are not there, `check_present` waits for any write that is renaming them.
         for look in (self._store.get, self._store.check_present):
             if not (replica := look(block_id)) or replica.stamp < stamp:
                 break

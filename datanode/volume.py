@@ -16,7 +16,7 @@ _SYNC_FILE_RANGE_WRITE = 2
 
 
 def _start_writeback(descriptor: int, offset: int, length: int) -> None:
-    """Set the disk to work now, leaving little for `sync` to wait for; then close the file."""
+    """Start writing to disk, so that `sync` has little to wait for; then close the file."""
     try:
         if length and _sync_file_range:
             _sync_file_range(descriptor, c_int64(offset), c_int64(length), _SYNC_FILE_RANGE_WRITE)

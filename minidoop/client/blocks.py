@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from minidoop.client.namenode import NamenodeClient
 from minidoop.host.directory_lock import lock_holder
@@ -29,7 +29,7 @@ def check_replica(
 
 def is_sound(directory: str, block: Block) -> bool:
     try:
-        with ReplicaFiles(directory, block.id, block.stamp) as files:
+        with closing(ReplicaFiles(directory, block.id, block.stamp)) as files:
             check_replica(files, block)
     except (OSError, CorruptReplicaError):
         return False
@@ -37,7 +37,7 @@ def is_sound(directory: str, block: Block) -> bool:
 
 
 class BlockSource:
-    """Reads blocks one after another, remembering which datanodes have let it down."""
+    """Reads blocks one after another, remembering which datanodes have failed."""
 
     def __init__(self, namenode: NamenodeClient) -> None:
         self._namenode = namenode

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def _version(file: LocatedFile) -> str:
-    """Whatever changes a file's bytes removes its last block, and an append does not."""
+    """Return the ids of the inode and its last block. Any change but an append alters one."""
     return "-".join(map(str, [file.entry.id, *(last.block.id for last in file.blocks[-1:])]))
 
 

@@ -49,6 +49,6 @@ def _renew(namenode: NamenodeClient) -> None:
         if time.monotonic() + _TICK_S - renewed_s >= min(leases.values()).interval_s:
             for stalled in {renewal.stalled for renewal in leases.values()}:
                 lease_ids = [key for key, renewal in leases.items() if renewal.stalled == stalled]
-                with suppress(OSError):  # a restarted namenode gives every lease a fresh term
+                with suppress(OSError):  # a restarted namenode renews every lease itself
                     namenode.call_once("writes.renew", lease_ids, stalled)
             renewed_s = time.monotonic()

@@ -31,7 +31,7 @@ class Reader(SeekableReader):
         self.name = self._entry.path
         self._admitted_s = time.monotonic()
         self._position = 0
-        self._chunk = memoryview(b"")  # the last one read only in part
+        self._chunk = memoryview(b"")  # the last chunk of which only a part was asked for
         self._chunk_position = 0
         if self._entry.is_dir:
             raise os_error(errno.EISDIR, self.name)
@@ -113,7 +113,7 @@ class Reader(SeekableReader):
             located = self._move_window(FIRST_WINDOW)
 
     def _check_token(self) -> None:
-        """A daemon reads local replicas without a grant, whose expiry would prompt this."""
+        """Notice a revoked token. Short-circuit reads use no grant, so none would expire."""
         grant_s = self._namenode.conf.get_seconds("dfs.block.access.token.lifetime", unit="m")
         if time.monotonic() - self._admitted_s > grant_s:
             self._namenode.call("tokens.whoami")

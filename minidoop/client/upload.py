@@ -8,12 +8,12 @@ from typing import IO, NamedTuple
 from minidoop.client.blocks import spans
 from minidoop.client.namenode import NamenodeClient
 from minidoop.protocol.checksums import chunk_crcs, extend_crc
-from minidoop.protocol.messages import Block, Lease, Piece, Placement, WrittenBlock
+from minidoop.protocol.messages import NO_BLOCK, Block, Lease, Piece, Placement, WrittenBlock
 from minidoop.protocol.pipeline import Delivery
 from minidoop.protocol.transport import Transport
 
 _RETRY_PAUSES_S = (0, 0, 0, 0.25, 0.5, 1, 2)
-_SHUNNED_S = 600  # or a file that stays open for days would end up with no nodes to trust
+_EXCLUDED_S = 600  # failed nodes are tried again, or a file open for days would run out of them
 
 
 class OpenBlock:
@@ -25,19 +25,21 @@ class OpenBlock:
         self.base = base
         self.placement: Placement | None = None
         self.granted_s = 0.0
-        self.nodes: dict[str, str] = {}  # by URL, each one's id
-        self.length, self.crc, self.tail_crc = self._start = base[2:] if base else (0, 0, 0)
+        self.nodes: dict[str, str] = {}  # each node's id, by its URL
+        self._start = start = base or NO_BLOCK
+        self.length, self.crc, self.tail_crc = start.length, start.crc, start.tail_crc
         self.spool: IO[bytes] | None = None
-        """The bytes so far, kept if they go to one node only, so that they can go elsewhere."""
+        """A local copy of a block that goes to one node only, to resend if that node fails."""
 
     @property
     def sent(self) -> int:
-        return self.length - self._start[0]
+        return self.length - self._start.length
 
     def place(self, placement: Placement) -> None:
         self.grant(placement)
         self.nodes = dict.fromkeys(placement.urls, "")
-        self.length, self.crc, self.tail_crc = self._start
+        start = self._start
+        self.length, self.crc, self.tail_crc = start.length, start.crc, start.tail_crc
 
     def grant(self, placement: Placement) -> None:
         # The wall clock, as a grant also ages while this machine sleeps.
@@ -45,7 +47,7 @@ class OpenBlock:
 
     def written(self) -> WrittenBlock:
         assert self.placement
-        block_id, stamp = self.placement[:2]
+        block_id, stamp = self.placement.block_id, self.placement.stamp
         block = Block(block_id, stamp, self.length, self.crc, self.tail_crc)
         return WrittenBlock(block, list(self.nodes.values()))
 
@@ -77,7 +79,7 @@ class Uploader:
 
     def send(self, parts: list[Part]) -> None:
         """Store parts of different blocks, no more of them than one request may carry."""
-        if time.monotonic() - self._failed_s > _SHUNNED_S:
+        if time.monotonic() - self._failed_s > _EXCLUDED_S:
             self._failures.clear()
         for pause_s in _RETRY_PAUSES_S:
             if pause_s:
@@ -105,7 +107,7 @@ class Uploader:
                 self._begin(block, Placement.decode(fields))
 
     def _begin(self, block: OpenBlock, placement: Placement) -> None:
-        """Start a block on new nodes, with whatever it had sent to one that failed."""
+        """Start a block on new nodes, resending what had gone to a node that failed."""
         sent = block.sent
         block.place(placement)
         if spool := block.spool:
@@ -151,7 +153,7 @@ class Uploader:
         elif not last and not block.sent and len(block.nodes) == 1:
             import tempfile
 
-            # Writing over the previous block's is several times cheaper than growing a new file.
+            # Reusing the previous block's file is several times cheaper than growing a new one.
             block.spool = self._spare_spool or tempfile.TemporaryFile()  # noqa: SIM115
             block.spool.seek(0)
             self._spare_spool = None

@@ -1,7 +1,7 @@
 """A file open for writing. Nothing that it writes shows until it is closed."""
 
 import errno
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from minidoop.client import leases
 from minidoop.client.blocks import BlockSource, spans
@@ -39,13 +39,10 @@ class Writer(FileWriter):
         if not (last := self._lease.last):
             return
         kept = file_length - last.offset
-        source = BlockSource(self._namenode)
-        try:
+        with closing(BlockSource(self._namenode)) as source:
             for offset, span in spans(min(kept + -kept % CHUNK_SIZE, last.block.length)):
                 source.read(last, offset, span)
                 self.write(span[: kept - offset])
-        finally:
-            source.close()
 
     def set_stalled(self, stalled: bool) -> None:
         """A stalled writer keeps its work, but only until another writer wants the file."""
@@ -64,33 +61,33 @@ class Writer(FileWriter):
             wanted = self._batch_size - len(self._buffer)
             taken, data = data[:wanted], data[wanted:]
             if len(taken) == self._batch_size:
-                self._send(taken, closing=False)
+                self._send(taken, is_end=False)
             else:
                 self._buffer += taken
                 if len(taken) == wanted:
-                    self._send(memoryview(self._buffer), closing=False)
+                    self._send(memoryview(self._buffer), is_end=False)
                     self._buffer = bytearray()
 
-    def _send(self, data: memoryview, *, closing: bool) -> None:
-        parts = self._confirmation() if closing else []
-        while data or (closing and self._unfinished):
+    def _send(self, data: memoryview, *, is_end: bool) -> None:
+        parts = self._confirmation() if is_end else []
+        while data or (is_end and self._unfinished):
             block = self._unfinished or self._next_block()
             room = self._lease.block_size - block.length
-            last = closing or len(data) >= room
+            last = is_end or len(data) >= room
             parts.append(Part(block, data[:room], last))
             data = data[room:]
             self._unfinished = None if last else block
         try:
             self._uploader.send(parts)
-            if not closing:
+            if not is_end:
                 self._report([part.block for part in parts if part.last and not part.block.base])
         except OSError as error:
             raise about(self.name, error) from None
 
     def _confirmation(self) -> list[Part]:
-        """End a block that was extended earlier once more, to learn which nodes still have it.
+        """Resend the end of the block that an append filled, to see which nodes still have it.
 
-        Closing outdates the copies of its committed bytes that were made in the meantime.
+        The close makes other replicas of that block outdated, even those copied meanwhile.
         """
         first = self._blocks[0] if self._blocks else None
         if first and first.base and first is not self._unfinished:
@@ -109,7 +106,7 @@ class Writer(FileWriter):
         return block
 
     def _commit(self) -> None:
-        self._send(memoryview(self._buffer), closing=True)
+        self._send(memoryview(self._buffer), is_end=True)
         self._buffer = bytearray()
         self._uploader.close()
         written = [

@@ -11,7 +11,7 @@ _ONE = 1 << 31  # CRC32C keeps its polynomials bit-reversed
 
 
 def extend_crc(crc: int, data: memoryview) -> int:
-    # Getting the interpreter lock back would take longer than the sum does.
+    # Keep the GIL: getting it back would take longer than the checksum does.
     return crc32c(data, crc, gil_release_mode=0)
 
 

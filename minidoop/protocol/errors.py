@@ -39,7 +39,7 @@ def invalid(message: str, path: str | None = None) -> OSError:
 
 
 def about(path: str, error: OSError) -> OSError:
-    """Return `error` as one about `path`, unless its message names the inode that it is about."""
+    """Return `error` with `path` as its file name. A denied permission already names an inode."""
     return error if error.errno == errno.EACCES else OSError(error.errno, error.strerror, path)
 
 

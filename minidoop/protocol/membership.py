@@ -32,7 +32,7 @@ class Heartbeat(NamedTuple):
     """Replicas that changed, and the next page of a full report."""
     gone: Sequence[int] = ()
     finished: Sequence[tuple[int, bool]] = ()
-    """Each command that ended: its block, and whether it succeeded."""
+    """For each `BlockCommand` that ended, its block and whether it succeeded."""
     ends_report: bool = False
     writing: Sequence[tuple[int, int]] = ()
     """The block and stamp of each write that has begun here and is not finished."""
@@ -44,7 +44,7 @@ class BlockCommand(NamedTuple):
     action: Literal["copy", "drop"]
     source: LocatedBlock
     newest_stamp: int
-    """A replica with a higher stamp was written after this order, which must leave it alone."""
+    """A replica with a higher stamp is newer than this command, and must be left alone."""
 
 
 class Orders(NamedTuple):

@@ -3,6 +3,8 @@
 These are named tuples because commands load this module, and it must import quickly.
 """
 
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 from minidoop.protocol.status import FileStatus
@@ -30,11 +32,14 @@ class Entry(NamedTuple):
 
     @property
     def status(self) -> FileStatus:
-        return FileStatus(*self[:-2])
+        return FileStatus(*_status_fields(self))
+
+
+_status_fields = attrgetter(*(name for name in FileStatus._fields if name in Entry._fields))
 
 
 class Address(NamedTuple):
-    """A datanode. Its `id` belongs to its directory, and outlives its port."""
+    """A datanode. Its `id` is stored in its directory, and stays the same if its port changes."""
 
     id: str
     name: str
@@ -49,9 +54,12 @@ class Block(NamedTuple):
     stamp: int
     length: int
     crc: int
-    """Of all its bytes."""
+    """The CRC32C of all its bytes."""
     tail_crc: int
-    """Of the bytes after its last full chunk."""
+    """The CRC32C of the bytes after its last full chunk."""
+
+
+NO_BLOCK = Block(0, 0, 0, 0, 0)
 
 
 class LocatedBlock(NamedTuple):
@@ -64,7 +72,7 @@ class LocatedBlock(NamedTuple):
     grant: str
 
     @classmethod
-    def decode(cls, fields: list[Any]) -> Self:
+    def decode(cls, fields: Sequence[Any]) -> Self:
         block, offset, nodes, corrupt, grant = fields
         return cls(Block(*block), offset, tuple(map(Address._make, nodes)), corrupt, grant)
 
@@ -74,8 +82,9 @@ class LocatedFile(NamedTuple):
     blocks: list[LocatedBlock]
 
     @classmethod
-    def decode(cls, fields: list[Any]) -> Self:
-        return cls(Entry(*fields[0]), [LocatedBlock.decode(block) for block in fields[1]])
+    def decode(cls, fields: Sequence[Any]) -> Self:
+        entry, blocks = fields
+        return cls(Entry(*entry), [LocatedBlock.decode(block) for block in blocks])
 
 
 class Placement(NamedTuple):
@@ -90,7 +99,7 @@ class Placement(NamedTuple):
     grant: str
 
     @classmethod
-    def decode(cls, fields: list[Any]) -> Self:
+    def decode(cls, fields: Sequence[Any]) -> Self:
         block_id, stamp, base_stamp, base_length, urls, grant = fields
         return cls(block_id, stamp, base_stamp, base_length, tuple(urls), grant)
 
@@ -98,7 +107,7 @@ class Placement(NamedTuple):
 class Lease(NamedTuple):
     id: str
     length: int
-    """Of the file, before anything is written."""
+    """The length of the file, before anything is written."""
     block_size: int
     renew_s: float
     grant_s: float
@@ -110,22 +119,20 @@ class Lease(NamedTuple):
     """The block that an append extends."""
 
     @classmethod
-    def decode(cls, fields: list[Any]) -> Self:
+    def decode(cls, fields: Sequence[Any]) -> Self:
         lease = cls(*fields)
-        last, extended = fields[-2:]
-        return lease._replace(
-            last=last and LocatedBlock.decode(last), extended=extended and Block(*extended)
-        )
+        last = lease.last and LocatedBlock.decode(lease.last)
+        return lease._replace(last=last, extended=lease.extended and Block(*lease.extended))
 
 
 class Piece(NamedTuple):
-    """Describes a run of a block's bytes on its way down a pipeline."""
+    """The header of a packet: some of a block's bytes, on their way down a pipeline."""
 
     placement: Placement
     offset: int
     length: int
     seed_crc: int
-    """Of the block's bytes between the last chunk edge and `offset`."""
+    """The CRC32C of the block's bytes between the last chunk edge and `offset`."""
     crcs: list[int]
     last: bool
 
@@ -136,7 +143,7 @@ class WrittenBlock(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """What one node of a pipeline did with a request."""
+    """One datanode's acknowledgement of a pipeline request, or why it failed."""
 
     url: str
     node_id: str
@@ -172,6 +179,7 @@ class ClusterReport(NamedTuple):
     nodes: list[NodeReport]
 
     @classmethod
-    def decode(cls, fields: list[Any]) -> Self:
-        nodes = [NodeReport(Address(*node[0]), *node[1:]) for node in fields[-1]]
-        return cls._make([*fields[:-1], nodes])
+    def decode(cls, fields: Sequence[Any]) -> Self:
+        report = cls(*fields)
+        nodes = map(NodeReport._make, report.nodes)
+        return report._replace(nodes=[n._replace(address=Address(*n.address)) for n in nodes])

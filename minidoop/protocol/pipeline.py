@@ -29,13 +29,13 @@ class Delivery:
         self._connection = self._send()
 
     def receipts(self) -> list[Receipt]:
-        """Return one for every node. A node that fails is stepped over."""
+        """Return a receipt for every node. A node that fails is skipped."""
         while self._connection:
             try:
                 with self._transport.reply(self._urls[0], self._connection) as response:
                     return self._failures + [Receipt(*fields) for fields in json.load(response)]
             except OSError as error:
-                self._step_over(error)
+                self._skip_node(error)
                 self._connection = self._send()
         return self._failures
 
@@ -46,8 +46,8 @@ class Delivery:
             try:
                 return self._transport.send(self._urls[0], "PUT", PIPELINE_PATH, body)
             except OSError as error:
-                self._step_over(error)
+                self._skip_node(error)
         return None
 
-    def _step_over(self, error: OSError) -> None:
+    def _skip_node(self, error: OSError) -> None:
         self._failures.append(Receipt(self._urls.pop(0), "", error.strerror or str(error)))

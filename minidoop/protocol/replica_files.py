@@ -2,7 +2,6 @@
 
 import os
 from contextlib import ExitStack
-from typing import Self
 
 from minidoop.protocol.checksums import CHUNK_SIZE, chunk_crcs, pack_crcs
 from minidoop.protocol.messages import Block
@@ -50,9 +49,3 @@ class ReplicaFiles:
         if os.preadv(self._data.fileno(), [into], offset) < len(into) or len(crcs) < size:
             raise CorruptReplicaError("the replica is cut short")
         return crcs
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

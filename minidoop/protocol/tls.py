@@ -34,7 +34,7 @@ def client_context(conf: Configuration) -> ssl.SSLContext:
 def server_context(conf: Configuration) -> ssl.SSLContext:
     cert, key = (conf.get(f"minidoop.tls.{kind}-file", "") for kind in ("cert", "key"))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.num_tickets = 0  # a client that waits for its answer would take a ticket for it
+    context.num_tickets = 0  # a client that polls for its answer would mistake a ticket for it
     try:
         context.load_cert_chain(cert, key)
     except OSError as error:

@@ -29,10 +29,12 @@ class Grants:
         self._check(grant, "read", block_id, may_be_expired=may_be_expired)
 
     def for_write(self, placement: Placement) -> Placement:
-        return placement._replace(grant=self._issue(self.lifetime_s, "write", *placement[:-1]))
+        subject = placement._replace(grant="")
+        return placement._replace(grant=self._issue(self.lifetime_s, "write", *subject))
 
     def check_write(self, placement: Placement, *, may_be_expired: bool = False) -> None:
-        self._check(placement.grant, "write", *placement[:-1], may_be_expired=may_be_expired)
+        subject = placement._replace(grant="")
+        self._check(placement.grant, "write", *subject, may_be_expired=may_be_expired)
 
     def for_redirect(self, user: str, token_digest: str, operation: str, path: str) -> str:
         signed = self._issue(_REDIRECT_LIFETIME_S, "redirect", user, token_digest, operation, path)

@@ -1,7 +1,7 @@
 """Bringing each block to its replication: the most endangered first, and not too fast.
 
-Both kinds of command begin by reading the whole block from the nodes that are to keep it. So no
-replica is replaced or dropped on the mere belief that a sound one exists.
+A copy and a drop both begin by reading the whole block from the nodes that are to keep it. So a
+replica is replaced or dropped only once another has been verified.
 """
 
 from collections import deque
@@ -22,8 +22,8 @@ STREAM_BYTES = 128 << 20
 """The load that one of `dfs.namenode.replication.max-streams` allows a node."""
 _SMALLEST_LOAD = 128 << 10
 _BATCH = 500
-_PATIENCE = 200  # blocks in a row that must wait, before a round gives up
-_UNTIDY = 4  # the queue, after those by number of replicas, of blocks that have enough
+_MAX_SKIPS = 200  # a round ends once this many blocks in a row have had to wait
+_EXCESS = 4  # queues 0 to 3 go by number of replicas; this has excess, damaged and misplaced ones
 
 
 class Healer:
@@ -32,14 +32,14 @@ class Healer:
         self.under_replicated: set[int] = set()
         self.missing: set[int] = set()
         self.in_pipelines: set[int] = set()
-        """Reviewed blocks of which a node may hold bytes that cannot be copied yet."""
+        """Blocks being written or appended to, which keep their nodes from being decommissioned."""
         self.copied_bytes = 0
         self._blocks = blocks
         self._catalog = catalog
         self._max_load = max_streams * STREAM_BYTES
         self._rng = rng
         self._backlog: deque[Iterator[int]] = deque()
-        self._queues = [ReplicationQueue() for _ in range(_UNTIDY + 1)]
+        self._queues = [ReplicationQueue() for _ in range(_EXCESS + 1)]
         self._stuck: set[int] = set()  # no node can take them, until something changes
         self._workers: dict[int, list[Node]] = {}
         self._moving_from: dict[int, Node] = {}
@@ -62,9 +62,9 @@ class Healer:
 
     def forget(self, block_id: int) -> None:
         if block_id in self.under_replicated:
-            for queue in self._queues[:_UNTIDY]:
+            for queue in self._queues[:_EXCESS]:
                 queue.discard(block_id)
-        self._queues[_UNTIDY].discard(block_id)
+        self._queues[_EXCESS].discard(block_id)
         self._stuck.discard(block_id)
         self.under_replicated.discard(block_id)
         self.missing.discard(block_id)
@@ -83,7 +83,7 @@ class Healer:
             for block_id in dict.fromkeys(batch):  # a finished copy is announced twice
                 self.forget(block_id)
                 if record := records.get(block_id):
-                    self._file(record)
+                    self._enqueue(record)
 
     def plan(self, limit: int) -> None:
         """Give commands to nodes for up to `limit` of the queued blocks."""
@@ -91,22 +91,22 @@ class Healer:
         for queue in self._queues:
             left, waiting = min(limit, len(queue)), 0
             limit -= left
-            while left and waiting < _PATIENCE:
-                batch = queue.take(min(left, _PATIENCE))
+            while left and waiting < _MAX_SKIPS:
+                batch = queue.take(min(left, _MAX_SKIPS))
                 left -= len(batch)
-                # In a long healing most nodes are busy: do not look up blocks that only they
-                # hold, nor make each draw pass them all.
+                # In a long healing most nodes are busy. Skip the blocks that only they hold,
+                # and choose targets among the others.
                 ready = [queued.block_id for queued in batch if not self._are_busy(queued.holders)]
                 if ready:
                     spare = Topology([node for node in spare.nodes if node.load < self._max_load])
                     records = self._catalog.records(ready)
                     for block_id in ready:
-                        if self._mend(records.get(block_id), spare):
+                        if self._schedule(records.get(block_id), spare):
                             queue.discard(block_id)
                 deferred = [queued for queued in batch if queued.holders]
                 queue.defer(deferred)
                 waiting = waiting + len(batch) if len(deferred) == len(batch) else 0
-            if left:  # less endangered blocks must not take the turns of those not yet tried
+            if left:  # less endangered blocks must wait for those not yet tried
                 return
 
     def move(self, record: BlockRecord, source: Node, target: Node) -> bool:
@@ -149,7 +149,7 @@ class Healer:
         for block_id in list(node.pending):
             self.finish(node, block_id, succeeded=False)
 
-    def _file(self, record: BlockRecord) -> None:
+    def _enqueue(self, record: BlockRecord) -> None:
         block_id, care = record.block.id, record.care
         if not care.removes:
             self.in_pipelines.add(block_id)
@@ -162,19 +162,19 @@ class Healer:
             self.missing.add(block_id)
         elif len(counted) < record.replication:
             self.under_replicated.add(block_id)
-            self._queues[min(len(counted), _UNTIDY - 1)].add(block_id, holders)
+            self._queues[min(len(counted), _EXCESS - 1)].add(block_id, holders)
         elif care.removes and (
             len(counted) > record.replication
             or self._lacks_a_rack(record, counted)
             or self._blocks.damaged_on_live(block_id)
         ):
-            self._queues[_UNTIDY].add(block_id, holders)
+            self._queues[_EXCESS].add(block_id, holders)
 
     def _lacks_a_rack(self, record: BlockRecord, counted: list[Node]) -> bool:
         return record.replication > 1 and len(self.topology.racks) > 1 and on_one_rack(counted)
 
     def _are_busy(self, holders: Iterable[Node]) -> bool:
-        """Whether some are live, and all of those are fully loaded or late."""
+        """Whether some are live, and all of those are fully loaded or stale."""
         is_held = False
         for node in holders:
             if node.live:
@@ -183,8 +183,8 @@ class Healer:
                 is_held = True
         return is_held
 
-    def _mend(self, record: BlockRecord | None, spare: Topology) -> bool:
-        """Return False if the block has to wait for busy nodes."""
+    def _schedule(self, record: BlockRecord | None, spare: Topology) -> bool:
+        """Order the copies or drops that a block needs. Return False if its nodes are busy."""
         if not record or not record.care.copies or (block_id := record.block.id) in self._workers:
             return True
         if not (sources := self._blocks.readable(block_id)):

@@ -1,4 +1,4 @@
-"""Datanodes' comings, goings and reports, and writers' commits, applied to the block map."""
+"""Applies registrations, heartbeats, block reports and writers' commits to the block map."""
 
 import errno
 import logging
@@ -61,7 +61,7 @@ class BlockManager:
         return not (self._awaits_reports or self.safe_mode.is_on)
 
     def register(self, address: Address, usage: Usage, now_s: float, ip: str = "") -> str:
-        """Begin a session, and the node's full report; return the session's name."""
+        """Begin a session, and the node's full report; return the session's id."""
         node = self.nodes.setdefault(address.id, Node(address))
         self.healer.cancel_commands(node)
         node.address, node.usage, node.heard_s = address, usage, now_s
@@ -69,15 +69,14 @@ class BlockManager:
         node.live, node.stale, node.leaving = True, False, self._is_excluded(address)
         node.session, node.heartbeat_number = f"{self._rng.getrandbits(64):x}", 0
         node.reported_s, node.unconfirmed = None, set(node.blocks)
-        self._topology_is_old = True
-        self._review(list(node.blocks))
+        self._node_changed(node)
         log.info("Registered %s at %s", address.name, address.url)
         return node.session
 
     def remove_node(self, node_id: str) -> None:
         """Forget a node whose directory is known to be gone for good."""
         if node := self.nodes.pop(node_id, None):
-            self._bury(node)
+            self._mark_dead(node)
             for block_id in list(node.blocks):
                 self.blocks.remove(node, block_id)
 
@@ -113,7 +112,7 @@ class BlockManager:
                 node.stale = now_s - node.heard_s > self._stale_after_s
                 if now_s - node.heard_s > self.dead_after_s:
                     log.warning("%s is dead: no heartbeat for %g s", node, self.dead_after_s)
-                    self._bury(node)
+                    self._mark_dead(node)
         self._check_start(now_s)
         self._refresh_topology()
         self.healer.review(limit)
@@ -121,7 +120,7 @@ class BlockManager:
             self.healer.plan(limit)
 
     def excuse_silence(self, paused_s: float) -> None:
-        """Do not blame the datanodes for a time in which the namenode was not listening."""
+        """Do not count a pause of the namenode against the datanodes' heartbeats."""
         for node in self.nodes.values():
             node.heard_s += paused_s
 
@@ -131,13 +130,12 @@ class BlockManager:
         for node in self.nodes.values():
             if node.leaving != self._is_excluded(node.address):
                 node.leaving = not node.leaving
-                self._topology_is_old = True
-                self._review(list(node.blocks))
+                self._node_changed(node)
 
     def choose_pipeline(
         self, replication: int, length: int, writer_host: str = "", avoid: Collection[str] = ()
     ) -> list[Node]:
-        """Choose nodes for a new block, shunning the URLs in `avoid` unless there are no others."""
+        """Choose nodes for a new block, using URLs in `avoid` only if there are no others."""
         topology = self.topology
         for usable in (
             lambda node: node.has_room(length) and not node.stale and node.address.url not in avoid,
@@ -173,10 +171,8 @@ class BlockManager:
             if node not in acknowledged:
                 self.blocks.put(node, block_id, Damage.OUTDATED)
         for node in acknowledged:
-            if (
-                block_id not in node.blocks
-                or self.blocks.damage_on(node, block_id) is Damage.OUTDATED
-            ):
+            is_outdated = self.blocks.damage_on(node, block_id) is Damage.OUTDATED
+            if is_outdated or block_id not in node.blocks:
                 self.blocks.put(node, block_id)
             if node.unconfirmed:  # a report that is under way is older than this
                 node.unconfirmed.discard(block_id)
@@ -198,7 +194,7 @@ class BlockManager:
             self._review([block_id])
 
     def suspect(self, block_id: int, node_ids: Iterable[str]) -> None:
-        """Have these nodes check their own replicas, on the word of a reader who may be lying."""
+        """Have these nodes scan a replica that an untrusted reader has reported as corrupt."""
         for node in self.blocks.sound.get(block_id, ()):
             if node.address.id in node_ids:
                 node.suspects.add(block_id)
@@ -213,7 +209,7 @@ class BlockManager:
         return nodes, False
 
     def discard_unknown_blocks(self) -> None:
-        """Have them reported again, now that the catalog owns up to them."""
+        """Make every node register and report again, so that those blocks get deleted."""
         self.unknown_blocks.clear()
         for node in self.nodes.values():
             node.session = ""
@@ -225,7 +221,7 @@ class BlockManager:
         return is_known and all(map(node.blocks.isdisjoint, needed))
 
     def _review(self, block_ids: Iterable[int]) -> None:
-        if not self._awaits_reports:  # after which every block is reviewed anyway
+        if not self._awaits_reports:  # once they are in, every block is reviewed anyway
             self.healer.review_later(block_ids)
 
     def _is_excluded(self, address: Address) -> bool:
@@ -241,9 +237,12 @@ class BlockManager:
             if racks_before == 1 and len(self.healer.topology.racks) > 1:
                 self._review(list(self.blocks.sound))
 
-    def _bury(self, node: Node) -> None:
+    def _mark_dead(self, node: Node) -> None:
         node.live, node.unconfirmed = False, None
         self.healer.cancel_commands(node)
+        self._node_changed(node)
+
+    def _node_changed(self, node: Node) -> None:
         self._topology_is_old = True
         self._review(list(node.blocks))
 
@@ -282,7 +281,7 @@ class BlockManager:
                 damage = Damage.CORRUPT
             if block_id in node.blocks:
                 known = self.blocks.damage_on(node, block_id)
-                # Bad news of a replica that a writer has since vouched for is old news.
+                # Ignore damage in a report that is older than a writer's acknowledgement.
                 if damage is known or known is Damage.CORRUPT or (damage and not was_in_doubt):
                     continue
             self.blocks.put(node, block_id, damage)
@@ -316,13 +315,11 @@ class BlockManager:
         if not (self.may_heal and (node.unsent_commands or node.unsent_deletes or node.suspects)):
             return Orders(report=True) if wants_report else _NO_ORDERS
         suspects, node.suspects = list(node.suspects), set()
-        if self.unknown_blocks:
-            commands = [command for command in node.unsent_commands if command.action == "copy"]
-            node.unsent_commands = [
-                command for command in node.unsent_commands if command.action != "copy"
-            ]
-            return Orders(report=wants_report, commands=commands, suspects=suspects)
         commands, node.unsent_commands = node.unsent_commands, []
+        if self.unknown_blocks:  # nothing may be deleted, so drops wait
+            node.unsent_commands = [command for command in commands if command.action == "drop"]
+            copies = [command for command in commands if command.action == "copy"]
+            return Orders(report=wants_report, commands=copies, suspects=suspects)
         doomed = node.unsent_deletes[-_DELETES_PER_HEARTBEAT:]
         del node.unsent_deletes[-_DELETES_PER_HEARTBEAT:]
         deletes = [(block_id, self._catalog.newest_stamp) for block_id in doomed]

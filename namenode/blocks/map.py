@@ -12,7 +12,7 @@ class BlockState(Enum):
     WRITING = auto()
     """A new block that its writer has not finished."""
     COMPLETE = auto()
-    """Its bytes are settled, whether or not its file is open."""
+    """Its bytes are final, whether or not its file is open."""
     EXTENDING = auto()
     """An append is adding to its committed bytes."""
 
@@ -46,7 +46,7 @@ class BlockRecord(NamedTuple):
 
 
 class Catalog(Protocol):
-    """What the namespace says of blocks."""
+    """What the block manager needs to know from the namespace."""
 
     @property
     def newest_stamp(self) -> int: ...
@@ -63,19 +63,19 @@ class Catalog(Protocol):
 
 class Damage(Enum):
     OUTDATED = "outdated"
-    """It missed a write."""
+    """It missed an append, and so has an old stamp."""
     CORRUPT = "corrupt"
 
 
 class BlockMap:
-    """A dead node keeps its entries, so that a death costs nothing here; readers skip them."""
+    """A dead node keeps its entries, as removing them would be slow. Look-ups skip them."""
 
     def __init__(self) -> None:
         self.sound: dict[int, tuple[Node, ...]] = {}
         self.damaged: dict[int, dict[Node, Damage]] = {}
 
     def readable(self, block_id: int) -> list[Node]:
-        """Return the live nodes with a sound replica, bar those that are about to drop it."""
+        """Return the live nodes with a sound replica, except those that are about to drop it."""
         return [
             node
             for node in self.sound.get(block_id, ())

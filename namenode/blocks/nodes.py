@@ -26,7 +26,7 @@ class Node:
     heard_s: float = 0.0
     live: bool = False
     stale: bool = False
-    """Live, but late with its heartbeat: read from last, and written to only in need."""
+    """Live, but late with its heartbeat: the last choice for reads and writes."""
     leaving: bool = False
     """Being decommissioned: its replicas are read and copied, but not counted."""
 
@@ -40,7 +40,7 @@ class Node:
     blocks: set[int] = field(default_factory=set)
     pending: dict[int, PendingCommand] = field(default_factory=dict)
     load: int = 0
-    """Of the tasks that it runs, or is the source of."""
+    """The bytes of the pending commands that it runs, or is the source of."""
     unsent_commands: list[BlockCommand] = field(default_factory=list)
     unsent_deletes: list[int] = field(default_factory=list)
     suspects: set[int] = field(default_factory=set)
@@ -57,7 +57,7 @@ class Node:
 
 
 class Topology:
-    """The nodes that may be given replicas, arranged so that one can be drawn without a scan."""
+    """The nodes that may be given replicas, arranged for a quick random choice."""
 
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.nodes = [node for node in nodes if node.live and not node.leaving]

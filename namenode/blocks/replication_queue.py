@@ -1,4 +1,4 @@
-"""Blocks that wait their turn to be mended."""
+"""Blocks that wait to have replicas copied or dropped, like HDFS's low-redundancy queues."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ from namenode.blocks.nodes import Node
 class QueuedBlock:
     block_id: int
     holders: tuple[Node, ...]
-    """As they were when it joined; empty once it has left."""
+    """The nodes that held it when it was queued; emptied when it is discarded."""
 
 
 class ReplicationQueue:
-    """A block is passed over many times before it is served, so that costs no look-up."""
+    """Keeps each block's holders, so that skipping one whose nodes are busy needs no look-up."""
 
     def __init__(self) -> None:
         self._by_id: dict[int, QueuedBlock] = {}

@@ -27,9 +27,9 @@ class BlockCatalog:
     def __init__(self, db: Database, *, is_new: bool) -> None:
         self._db = db
         ranges = db.execute("SELECT first, last FROM issued ORDER BY first").fetchall()
-        # Only the run that made the namespace knows that it is no old copy. Others count on from
-        # the clock, and so step over whatever was issued after a backup was taken.
-        unused = ranges[-1][1] + 1 if ranges else _FIRST_ID
+        # A namespace that is not new may be a restored backup. Starting from the clock skips the
+        # ids that were issued after the backup was taken.
+        unused = max((last + 1 for _, last in ranges), default=_FIRST_ID)
         first = unused if is_new else max(unused, time.time_ns() // 1000)
         self._firsts = [*(start for start, _ in ranges), first]
         self._lasts = [*(end for _, end in ranges), first - 1]
@@ -57,7 +57,7 @@ class BlockCatalog:
     def records(self, block_ids: Iterable[int]) -> dict[int, BlockRecord]:
         rows = self._db.execute(
             f"""
-            SELECT {_BLOCK}, replication, iif(extended_block IS blocks.id, leases.stamp, NULL)
+            SELECT replication, iif(extended_block IS blocks.id, leases.stamp, NULL), {_BLOCK}
             FROM json_each(?) AS wanted
             CROSS JOIN blocks ON blocks.id = wanted.value
             JOIN inodes ON inodes.id = blocks.inode
@@ -65,7 +65,10 @@ class BlockCatalog:
             """,
             [json.dumps(list(block_ids))],
         )
-        return {row[0]: _record(Block._make(row[:5]), row[5], row[6]) for row in rows}
+        return {
+            block_id: _record(Block(block_id, stamp, length, crc, tail_crc), replication, extension)
+            for replication, extension, block_id, stamp, length, crc, tail_crc in rows
+        }
 
     def all_ids(self) -> Sequence[int]:
         return array("q", (block_id for (block_id,) in self._db.execute("SELECT id FROM blocks")))
@@ -83,8 +86,9 @@ class BlockCatalog:
     def owner_of(self, block_id: int) -> tuple[int, int, Block] | None:
         """Return a committed block's inode, its offset there, and the block."""
         query = f"SELECT inode, start, {_BLOCK} FROM blocks WHERE id = ? AND start IS NOT NULL"
-        row = self._db.execute(query, [block_id]).fetchone()
-        return (row[0], row[1], Block._make(row[2:])) if row else None
+        for inode_id, start, *block in self._db.execute(query, [block_id]).fetchall():
+            return inode_id, start, Block._make(block)
+        return None
 
     def blocks_of(
         self, inode_id: int, start: int = 0, end: int = 2**63 - 1, limit: int = -1
@@ -98,7 +102,7 @@ class BlockCatalog:
             """,
             (inode_id, start, end, limit),
         )
-        return [(row[0], Block._make(row[1:])) for row in rows]
+        return [(offset, Block._make(block)) for offset, *block in rows]
 
     def allocate(self, inode_ids: Sequence[int]) -> range:
         block_ids = self.issue(len(inode_ids))
@@ -113,7 +117,7 @@ class BlockCatalog:
     def save(self, inode_id: int, block: Block, start: int | None, *, old_length: int) -> bool:
         """Record a block's bytes and, given its `start`, make it part of the file.
 
-        Return False unless the file has that block, at `old_length`, and nowhere else.
+        Return False unless the block is this file's, has `old_length`, and has no other start.
         """
         cursor = self._db.execute(
             "UPDATE blocks SET stamp = ?2, length = ?3, crc = ?4, tail_crc = ?5, start = ?6 "

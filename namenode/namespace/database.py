@@ -121,7 +121,7 @@ class Database:
         except OSError as error:
             outcomes = [OSError(error.errno, error.strerror) for _ in changes]
         effects, self._effects = self._effects, []
-        # Those who await the changes run only after this step, and so after the effects too.
+        # The waiting requests resume only after this method, so they also see the effects.
         for change, outcome in zip(changes, outcomes, strict=True):
             if change.done.cancelled():
                 continue
@@ -134,11 +134,10 @@ class Database:
 
     def _attempt(self, change: _Change) -> object:
         """Return the result of one change, or its error."""
-        work, request, _ = change
-        if request and (
-            said := self.value("SELECT result FROM replies WHERE request = ?", request)
-        ):
-            return msgspec.json.decode(said)
+        work, request = change.work, change.request
+        query = "SELECT result FROM replies WHERE request = ?"
+        if request and (earlier := self.value(query, request)):
+            return msgspec.json.decode(earlier)
         effect_count = len(self._effects)
         self.execute("SAVEPOINT change")
         outcome: object

@@ -23,7 +23,7 @@ class FileEvent(Enum):
     APPEND = auto()
     TRUNCATE = auto()
     CLAIM = auto()
-    """Someone needs the file, or its name, to have no writer: to overwrite it or concat onto it."""
+    """An overwrite, a concat or the like needs the file, or its name, to have no writer."""
     REPLACE = auto()
     """Another file takes its name, or a concat takes its blocks."""
     RENAME = auto()

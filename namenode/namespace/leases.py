@@ -18,11 +18,15 @@ class LeaseRow(NamedTuple):
     stamp: int | None
 
 
-class Leases:
-    """A rival may take a lease over past the soft limit, once its holder's process has ended, or
-    while its holder says that it is stalled.
+def new_lease(
+    inode_id: int, *, overwrite: bool = False, kept: int = 0, extended_block: int | None = None
+) -> LeaseRow:
+    return LeaseRow(inode_id, os.urandom(16).hex(), overwrite, kept, extended_block, None)
 
-    Past the hard limit it just ends.
+
+class Leases:
+    """Another writer may take a lease over after the soft limit, once its holder's process has
+    ended, or while its holder reports being stalled. After the hard limit the lease is revoked.
     """
 
     def __init__(self, conf: Configuration, db: Database, now_s: float) -> None:
@@ -42,21 +46,10 @@ class Leases:
     def on(self, inode_id: int) -> LeaseRow | None:
         return self._find("inode", inode_id)
 
-    def grant(
-        self,
-        inode_id: int,
-        process: str,
-        now_s: float,
-        *,
-        overwrite: bool = False,
-        kept: int = 0,
-        extended_block: int | None = None,
-    ) -> LeaseRow:
-        lease = LeaseRow(inode_id, os.urandom(16).hex(), overwrite, kept, extended_block, None)
+    def grant(self, lease: LeaseRow, process: str, now_s: float) -> None:
         self._db.execute("INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?)", lease)
         self._db.after_commit(self._renewed_s.__setitem__, lease.id, now_s)
         self._db.after_commit(self._processes.__setitem__, lease.id, process)
-        return lease
 
     def allow_overwrite(self, inode_id: int) -> None:
         self._db.execute("UPDATE leases SET overwrite = 1 WHERE inode = ?", [inode_id])

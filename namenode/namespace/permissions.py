@@ -86,7 +86,7 @@ class Permissions:
             )
 
     def require_removal(self, user: str, resolved: InodesInPath, inode: Inode) -> None:
-        """Check that `inode` may leave the directory at the end of `resolved`."""
+        """Check that the user may delete `inode` from the path's parent, or move it out."""
         self.require(user, resolved, resolved.parent, WRITE)
         if not self.is_exempt(user):
             self._check_sticky(user, resolved.parent, inode, resolved.path)

@@ -18,11 +18,11 @@ class Reserve:
         self._is_whole = False
 
     def refill(self) -> bool:
-        """Take back what was released, if the disk has room. Return whether all is there."""
+        """Restore the reserve, if the disk has room. Return whether it is at its full size."""
         if not self._is_whole:
             missing = RESERVE_BYTES - self._size()
             if missing > 0 and shutil.disk_usage(self._directory).free > missing + _LEFT_FREE_BYTES:
-                # A quota may still refuse. A file system that compresses would not store zeros.
+                # A quota may still refuse. The bytes are random, as zeros might be compressed.
                 with suppress(OSError), open(self._path, "ab") as file:
                     file.writelines([os.urandom(_STEP_BYTES)] * -(-missing // _STEP_BYTES))
             self._is_whole = self._size() >= RESERVE_BYTES

@@ -1,4 +1,4 @@
-"""The tree of names."""
+"""The directory tree, stored as one row for each inode."""
 
 import errno
 import sqlite3
@@ -33,6 +33,7 @@ class Inode(NamedTuple):
     parent: int
     name: str
     draft: int
+    """A new file that is not closed yet. Only its writer sees it."""
     is_dir: int
     length: int
     replication: int
@@ -45,7 +46,23 @@ class Inode(NamedTuple):
     children: int
 
     def entry(self, path: str) -> Entry:
-        return Entry._make((path, bool(self.is_dir), *self[5:13], self.id, self.children))
+        return Entry(
+            path,
+            bool(self.is_dir),
+            self.length,
+            self.replication,
+            self.block_size,
+            self.modified_ms,
+            self.accessed_ms,
+            self.mode,
+            self.owner,
+            self.group_name,
+            self.id,
+            self.children,
+        )
+
+
+_INSERT = f"INSERT INTO inodes VALUES (nullif(?, 0){', ?' * (len(Inode._fields) - 1)})"
 
 
 class InodesInPath(NamedTuple):
@@ -62,7 +79,7 @@ class InodesInPath(NamedTuple):
     @property
     def target(self) -> Inode:
         if not (found := self.found):
-            raise self._dead_end()
+            raise self._not_found()
         return found
 
     @property
@@ -75,13 +92,13 @@ class InodesInPath(NamedTuple):
         if not self.names:
             raise invalid("The root directory cannot be moved, replaced or deleted", self.path)
         if not self.has_parent:
-            raise self._dead_end()
+            raise self._not_found()
         return self.inodes[len(self.names) - 1]
 
     def path_of(self, inode: Inode) -> str:
         return "/" + "/".join(self.names[: self.inodes.index(inode)])
 
-    def _dead_end(self) -> OSError:
+    def _not_found(self) -> OSError:
         return os_error(errno.ENOENT if self.inodes[-1].is_dir else errno.ENOTDIR, self.path)
 
 
@@ -107,34 +124,22 @@ class Tree:
         self._max_name_bytes = max_name_bytes
 
     def get(self, inode_id: int) -> Inode | None:
-        row = self._db.execute("SELECT * FROM inodes WHERE id = ?", [inode_id]).fetchone()
-        return Inode._make(row) if row else None
+        return self._first("id = ?", inode_id)
 
     def child(self, parent_id: int, name: str, *, draft: bool = False) -> Inode | None:
-        row = self._db.execute(
-            "SELECT * FROM inodes WHERE parent = ? AND draft = ? AND name = ?",
-            (parent_id, draft, name),
-        ).fetchone()
-        return Inode._make(row) if row else None
+        return self._first("parent = ? AND draft = ? AND name = ?", parent_id, draft, name)
 
     def draft_at(self, resolved: InodesInPath) -> Inode | None:
-        return (
-            self.child(resolved.parent.id, resolved.names[-1], draft=True)
-            if resolved.has_parent
-            else None
-        )
+        if not resolved.has_parent:
+            return None
+        return self.child(resolved.parent.id, resolved.names[-1], draft=True)
 
     def drafts_in(self, directory: Inode) -> list[Inode]:
-        query = "SELECT * FROM inodes WHERE parent = ? AND draft = 1"
-        return list(map(Inode._make, self._db.execute(query, [directory.id])))
+        return self._all("parent = ? AND draft = 1", directory.id)
 
     def children(self, parent_id: int, after: str, limit: int) -> list[Inode]:
-        rows = self._db.execute(
-            "SELECT * FROM inodes WHERE parent = ? AND draft = 0 AND name > ? "
-            "ORDER BY name LIMIT ?",
-            (parent_id, after, limit),
-        )
-        return list(map(Inode._make, rows))
+        condition = "parent = ? AND draft = 0 AND name > ? ORDER BY name LIMIT ?"
+        return self._all(condition, parent_id, after, limit)
 
     def count_after(self, parent_id: int, after: str) -> int:
         query = "SELECT count(*) FROM inodes WHERE parent = ? AND draft = 0 AND name > ?"
@@ -177,13 +182,26 @@ class Tree:
         self._check_length(name)
         self._db.check_room()
         is_file, now = block_size > 0, now_ms()
-        fields = (parent.id, name, is_file, not is_file, 0, replication, block_size, now)
-        fields_after = (now if is_file else 0, mode, owner, parent.group_name, 0)
-        row = (*fields, *fields_after)
-        cursor = self._db.execute("INSERT INTO inodes VALUES (NULL" + ", ?" * 13 + ")", row)
+        inode = Inode(
+            id=0,  # which SQLite chooses
+            parent=parent.id,
+            name=name,
+            draft=is_file,
+            is_dir=not is_file,
+            length=0,
+            replication=replication,
+            block_size=block_size,
+            modified_ms=now,
+            accessed_ms=now if is_file else 0,
+            mode=mode,
+            owner=owner,
+            group_name=parent.group_name,
+            children=0,
+        )
+        cursor = self._db.execute(_INSERT, inode)
         if not is_file:
             self._count(parent.id, +1)
-        return Inode._make((cursor.lastrowid, *row))
+        return inode._replace(id=cursor.lastrowid or 0)
 
     def update(self, inode: Inode, **columns: object) -> None:
         assignments = ", ".join(f"{column} = ?" for column in columns)
@@ -231,20 +249,24 @@ class Tree:
 
     def occupied_directories(self, top: Inode, path: str) -> Iterator[tuple[Inode, str]]:
         """Yield each directory with entries or drafts, from `top` down, and its path."""
-        query = """
-            SELECT * FROM inodes AS entry WHERE parent = ? AND is_dir
-            AND EXISTS (SELECT 1 FROM inodes WHERE parent = entry.id)
-        """
+        has_children = "EXISTS (SELECT 1 FROM inodes AS child WHERE child.parent = inodes.id)"
         stack = [(top, path)] if top.children or self.drafts_in(top) else []
         while stack:
             directory, path = stack.pop()
             yield directory, path
-            inner = map(Inode._make, self._db.execute(query, [directory.id]))
+            inner = self._all(f"parent = ? AND is_dir AND {has_children}", directory.id)
             stack += [(child, f"{path}/{child.name}") for child in inner]
 
     def child_not_owned_by(self, directory: Inode, user: str) -> Inode | None:
-        query = "SELECT id FROM inodes WHERE parent = ? AND owner != ?"
-        return self.get(self._db.value(query, directory.id, user))
+        return self._first("parent = ? AND owner != ?", directory.id, user)
+
+    def _first(self, condition: str, *parameters: object) -> Inode | None:
+        row = self._db.execute(f"SELECT * FROM inodes WHERE {condition}", parameters).fetchone()
+        return Inode._make(row) if row else None
+
+    def _all(self, condition: str, *parameters: object) -> list[Inode]:
+        rows = self._db.execute(f"SELECT * FROM inodes WHERE {condition}", parameters)
+        return list(map(Inode._make, rows))
 
     def _count(self, directory_id: int, change: int) -> None:
         query = "UPDATE inodes SET children = children + ?, modified_ms = ? WHERE id = ?"

@@ -1,6 +1,7 @@
 """What operators ask: the cluster's state, safe mode, decommissioning and balancing."""
 
 import time
+from operator import attrgetter
 from typing import Literal
 
 from minidoop.protocol.errors import invalid
@@ -34,13 +35,13 @@ class Admin(Service):
     @rpc
     def disk_usage(self, caller: Caller) -> DiskUsage:
         usages = [node.usage for node in self._manager.topology.nodes]
-        return DiskUsage(*(sum(usage[field] for usage in usages) for field in range(3)))
+        return DiskUsage(*(sum(map(attrgetter(name), usages)) for name in DiskUsage._fields))
 
     @rpc
     async def set_safe_mode(
         self, caller: Caller, action: Literal["enter", "leave", "forceExit"]
     ) -> None:
-        """`forceExit` also gives up the blocks that this namespace never issued."""
+        """`forceExit` also lets datanodes delete the blocks that this namespace never issued."""
         self._permissions.require_superuser(caller.user)
         if action == "forceExit" and self._manager.unknown_blocks:
             await self._db.change(self._catalog.adopt_unknown_ids)
@@ -52,7 +53,7 @@ class Admin(Service):
 
     @rpc
     async def exclude(self, caller: Caller, names: list[str]) -> None:
-        """Decommission these nodes, and take back any others."""
+        """Decommission these nodes, and recommission any others."""
         self._permissions.require_superuser(caller.user)
         await self._db.change(lambda: self._db.set_fact("excluded", " ".join(names)))
         self._manager.exclude(set(names))
@@ -81,7 +82,9 @@ class Admin(Service):
             node.reported_s is not None,
             node.live and not node.leaving and node.has_room(1),
             service,
-            *node.usage[:3],
+            node.usage.capacity,
+            node.usage.used,
+            node.usage.remaining,
             len(node.blocks),
             max(0, time.monotonic() - node.heard_s),
             node.pid,

@@ -43,6 +43,7 @@ class Service:
         self._permissions = state.permissions
         self._catalog = state.catalog
         self._manager = state.manager
+        self._leases = state.leases
         self._lifecycle = state.lifecycle
         self._max_replication = state.conf.get_int("dfs.replication.max")
         self._min_replication = state.conf.get_int("dfs.namenode.replication.min", minimum=1)
@@ -86,7 +87,7 @@ def rpc_change(
 
         if not caller.request_id:
             return self._db.change(work)
-        # Only the same call is a retry, whatever id another comes with.
+        # The arguments are part of the key: a different call with the same id is no retry.
         call = msgspec.json.encode((caller.user, method.__qualname__, args, kwargs))
         digest = hashlib.blake2b(call, digest_size=16).hexdigest()
         return self._db.change(work, f"{caller.request_id} {digest}")

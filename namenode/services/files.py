@@ -54,7 +54,6 @@ class Files(Service):
         page = [inode.entry(prefix + inode.name) for inode in inodes[: self._page_size]]
         return page, len(inodes) > len(page)
 
-    @rpc
     def count_after(self, caller: Caller, path: str, after: str) -> int:
         """Return how many of a directory's names follow `after`."""
         return self._tree.count_after(self._directory(caller, path).target.id, after)
@@ -77,7 +76,7 @@ class Files(Service):
         resolved = self._readable(caller, path)
         file = resolved.target
         blocks = self._catalog.blocks_of(file.id, limit=FIRST_WINDOW)
-        if len(blocks) == FIRST_WINDOW and blocks[-1][0] + blocks[-1][1].length < file.length:
+        if len(blocks) == FIRST_WINDOW and sum(block.length for _, block in blocks) < file.length:
             blocks += self._catalog.blocks_of(file.id, file.length - 1)
         located = [self._state.located(start, block, caller.host) for start, block in blocks]
         return LocatedFile(file.entry(resolved.path), located)
@@ -98,7 +97,6 @@ class Files(Service):
         blocks = self._catalog.blocks_of(resolved.target.id, offset + shift, start + 1, count)
         return [self._state.located(at - shift, block, caller.host) for at, block in blocks]
 
-    @rpc
     def locate_block(self, caller: Caller, block_id: int) -> LocatedFile:
         """Return the file that has a block, and that block."""
         resolved, start, block = self._owner_of(caller, block_id)
@@ -116,10 +114,8 @@ class Files(Service):
     @rpc
     async def checksum(self, caller: Caller, path: str) -> int:
         """Return the CRC32C of the whole file."""
-        resolved = self._file(caller, path, READ)
-        parts = [
-            (block.crc, block.length) for _, block in self._catalog.blocks_of(resolved.target.id)
-        ]
+        file = self._file(caller, path, READ).target
+        parts = [(block.crc, block.length) for _, block in self._catalog.blocks_of(file.id)]
         return await asyncio.to_thread(compose, parts)
 
     @rpc
@@ -189,9 +185,9 @@ class Files(Service):
             if replaced.is_dir != moved[0].is_dir:
                 raise os_error(errno.EISDIR if replaced.is_dir else errno.ENOTDIR, new.path)
             self._require_empty(replaced, new.path)
-            if moved[0].draft:  # which replaces the file only by being closed
+            if moved[0].draft:  # the file stays until the draft is closed
                 self._lifecycle.apply(replaced, FileEvent.CLAIM, new.path)
-                self._state.leases.allow_overwrite(moved[0].id)
+                self._leases.allow_overwrite(moved[0].id)
             else:
                 self._lifecycle.apply(replaced, FileEvent.REPLACE, new.path)
         for inode in moved:
@@ -259,7 +255,7 @@ class Files(Service):
         self._db.after_commit(self._manager.healer.review_later, self._catalog.ids_of(file.id))
 
     def _named_by(self, resolved: InodesInPath) -> list[Inode]:
-        """Return what has this name: a file or directory, a draft, or a file and then its draft."""
+        """Return the inodes at a path: the visible one, then any draft. Raise if there are none."""
         return [*filter(None, (resolved.found, self._tree.draft_at(resolved)))] or [resolved.target]
 
     def _require_empty(self, inode: Inode, path: str) -> None:
@@ -286,9 +282,10 @@ class Files(Service):
         return resolved
 
     def _owner_of(self, caller: Caller, block_id: int) -> tuple[InodesInPath, int, Block]:
-        owner = self._catalog.owner_of(check_range("block id", block_id, 0))
-        if not owner or not (resolved := self._tree.resolve_inode(owner[0])):
-            raise FileNotFoundError(errno.ENOENT, f"No file has the block blk_{block_id}")
-        self._permissions.traverse(caller.user, resolved)
-        self._permissions.require(caller.user, resolved, resolved.target, READ)
-        return resolved, owner[1], owner[2]
+        if owner := self._catalog.owner_of(check_range("block id", block_id, 0)):
+            inode_id, start, block = owner
+            if resolved := self._tree.resolve_inode(inode_id):
+                self._permissions.traverse(caller.user, resolved)
+                self._permissions.require(caller.user, resolved, resolved.target, READ)
+                return resolved, start, block
+        raise FileNotFoundError(errno.ENOENT, f"No file has the block blk_{block_id}")

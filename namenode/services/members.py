@@ -25,7 +25,7 @@ class Members(Service):
     async def register(
         self, caller: Caller, cluster_id: str, address: Address, usage: Usage, pid: int = 0
     ) -> str:
-        """Return the name of the session that this begins."""
+        """Begin a new session for a datanode, and return its id."""
         if cluster_id != self.cluster_id(caller):
             raise OSError(
                 errno.EXDEV, f"This is cluster {self._state.cluster_id}, not {cluster_id}"
@@ -64,6 +64,6 @@ class Members(Service):
         """Describe the blocks that have bytes to check, and say whether each may be trimmed."""
         _require_member(caller)
         if self._manager.unknown_blocks or not self._manager.may_heal:
-            return []  # the scanner trims replicas to what this says, and it may be out of date
+            return []  # the namespace may be an old one, and replicas would be trimmed to it
         records = self._catalog.records(block_ids).values()
         return [(record.block, record.care.removes) for record in records if record.care.copies]

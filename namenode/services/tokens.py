@@ -1,4 +1,4 @@
-"""Tokens that let others in under one name. Only their digests are stored."""
+"""Delegation tokens, whose holder acts as one user. Only their digests are stored."""
 
 import base64
 import errno
@@ -37,7 +37,7 @@ class Tokens(Service):
 
     @rpc
     async def issue(self, caller: Caller, renewer: str = "", life_ms: int | None = None) -> str:
-        """Return a token for the caller's name. `life_ms` fixes its whole life."""
+        """Return a token for the caller's name. With `life_ms`, it cannot be extended."""
         if caller.proof == "token":
             raise denied("A token cannot be used to get another")
         if life_ms is not None:
@@ -83,9 +83,9 @@ class Tokens(Service):
 
     def _valid(self, digest: str) -> _Token:
         row = self._db.execute("SELECT * FROM tokens WHERE digest = ?", [digest]).fetchone()
-        if not row or _Token(*row).expires_ms <= now_ms():
+        if not row or (token := _Token(*row)).expires_ms <= now_ms():
             raise PermissionError(errno.EPERM, "The token or secret is wrong, expired or cancelled")
-        return _Token(*row)
+        return token
 
     def _managed_by(self, caller: Caller, token: str) -> _Token:
         row = self._valid(digest_of(token))

@@ -1,4 +1,4 @@
-"""Writing files: take a lease, get places for blocks, then commit them all at once."""
+"""Writing files: take a lease, allocate blocks, then commit them all at once."""
 
 import errno
 import time
@@ -6,14 +6,14 @@ from collections import Counter
 
 from minidoop.fs.base import os_error
 from minidoop.protocol.errors import invalid
-from minidoop.protocol.messages import Block, Lease, Placement, WrittenBlock
+from minidoop.protocol.messages import NO_BLOCK, Block, Lease, Placement, WrittenBlock
 from minidoop.server.access import Caller
 from namenode.blocks.map import Damage
 from namenode.blocks.nodes import Node
 from namenode.namespace.catalog import FIRST_STAMP
 from namenode.namespace.database import now_ms
 from namenode.namespace.file_states import FileEvent, FileState, state_of
-from namenode.namespace.leases import LeaseRow
+from namenode.namespace.leases import LeaseRow, new_lease
 from namenode.namespace.permissions import READ, WRITE
 from namenode.namespace.tree import Inode, InodesInPath
 from namenode.rpc import rpc
@@ -30,7 +30,6 @@ def _not_written(block_id: int, stamp: int) -> OSError:
 class Writes(Service):
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._leases = state.leases
         self._max_blocks = state.conf.get_int("dfs.namenode.fs-limits.max-blocks-per-file")
 
     @rpc
@@ -45,10 +44,9 @@ class Writes(Service):
     ) -> None:
         """Refuse what `create` would refuse, without changing anything."""
         self._state.check_writable()
-        resolved = self._creatable(caller, path, overwrite, parents, replication, block_size)
-        self._check_claim(resolved, FileEvent.CLAIM)
+        self._check_blocks(replication, block_size)
+        self._check_claim(self._creatable(caller, path, overwrite, parents), FileEvent.CLAIM)
 
-    @rpc
     def check_append(self, caller: Caller, path: str) -> None:
         """Refuse what `append` would refuse, without changing anything."""
         self._state.check_writable()
@@ -66,8 +64,8 @@ class Writes(Service):
         block_size: int,
         umask: int = DEFAULT_UMASK,
     ) -> Lease:
-        resolved = self._creatable(caller, path, overwrite, parents, replication, block_size)
-        self._claim(resolved, FileEvent.CLAIM)
+        self._check_blocks(replication, block_size)
+        resolved = self._claim(self._creatable(caller, path, overwrite, parents), FileEvent.CLAIM)
         draft = self._tree.add(
             self._make_parents(caller, resolved, umask),
             resolved.names[-1],
@@ -76,28 +74,24 @@ class Writes(Service):
             replication=replication,
             block_size=block_size,
         )
-        lease = self._leases.grant(draft.id, caller.process, time.monotonic(), overwrite=overwrite)
-        return self._describe(lease, draft)
+        return self._grant(caller, draft, new_lease(draft.id, overwrite=overwrite))
 
     @rpc_change
     def append(self, caller: Caller, path: str) -> Lease:
         file = self._claim(self._file(caller, path, WRITE), FileEvent.APPEND).target
-        tail = self._catalog.blocks_of(file.id, max(0, file.length - 1))
-        if not tail or tail[0][1].length >= file.block_size:
-            lease = self._leases.grant(file.id, caller.process, time.monotonic(), kept=file.length)
-            return self._describe(lease, file)
-        offset, block = tail[0]
-        self._extenders(block.id, file, path)
-        lease = self._leases.grant(
-            file.id, caller.process, time.monotonic(), kept=offset, extended_block=block.id
-        )
-        return self._describe(lease, file)._replace(extended=block)
+        if file.length:
+            ((start, last),) = self._catalog.blocks_of(file.id, file.length - 1)
+            if last.length < file.block_size:
+                self._extenders(last.id, file, path)
+                lease = new_lease(file.id, kept=start, extended_block=last.id)
+                return self._grant(caller, file, lease)._replace(extended=last)
+        return self._grant(caller, file, new_lease(file.id, kept=file.length))
 
     @rpc_change
     def extend(self, caller: Caller, lease_id: str) -> Placement:
-        """Place an append's first bytes, on the nodes that have the file's last block by now.
+        """Choose the pipeline for an append, from the nodes that now hold the file's last block.
 
-        Until then that block is like any other, however long the file has been open.
+        Until this call, that block is healed and moved like any other.
         """
         lease, file = self._writing(lease_id)
         if not lease.extended_block:
@@ -107,7 +101,7 @@ class Writes(Service):
         (stamp,) = self._catalog.issue()
         self._leases.set_stamp(file.id, stamp)
         self._db.after_commit(self._manager.healer.review_later, [block.id])
-        return self._placement(block.id, stamp, nodes, block.stamp, block.length)
+        return self._placement(block.id, stamp, nodes, base=block)
 
     @rpc_change
     def truncate(self, caller: Caller, path: str, length: int) -> Lease:
@@ -119,22 +113,22 @@ class Writes(Service):
                 "Cannot truncate to a larger file size. "
                 f"Current size: {file.length}, truncate size: {length}."
             )
-        cut = self._catalog.blocks_of(file.id, length, length)
-        if cut:
+        kept, last = length, None
+        if cut := self._catalog.blocks_of(file.id, length, length):
             self._permissions.require(caller.user, resolved, file, READ)
-        lease = self._leases.grant(
-            file.id, caller.process, time.monotonic(), kept=cut[0][0] if cut else length
-        )
-        last = self._state.located(*cut[0], caller.host) if cut else None
-        return self._describe(lease, file)._replace(last=last, blocks_left=1)
+            ((kept, block),) = cut
+            last = self._state.located(kept, block, caller.host)
+        lease = self._grant(caller, file, new_lease(file.id, kept=kept))
+        return lease._replace(last=last, blocks_left=1)
 
     @rpc_change
     def allocate(self, caller: Caller, lease_ids: list[str], avoid: list[str]) -> list[Placement]:
-        """Place one new block for each of `lease_ids`, off the nodes whose URLs are in `avoid`."""
+        """Allocate one block for each of `lease_ids`, not on the datanodes with URLs in `avoid`."""
         check_range("number of blocks", len(lease_ids), 1, _MAX_ALLOCATION)
         files = {}
         for lease_id, count in Counter(lease_ids).items():
-            files[lease_id] = file = self._writing(lease_id)[1]
+            _, file = self._writing(lease_id)
+            files[lease_id] = file
             self._check_block_count(self._catalog.count_of(file.id) + count - 1)
         block_ids = self._catalog.allocate([files[lease_id].id for lease_id in lease_ids])
         placements = []
@@ -143,7 +137,7 @@ class Writes(Service):
                 file.replication, file.block_size, caller.host, avoid
             )
             self._db.after_commit(self._manager.expect, block_id, nodes)
-            placements.append(self._placement(block_id, FIRST_STAMP, nodes))
+            placements.append(self._placement(block_id, FIRST_STAMP, nodes, base=NO_BLOCK))
         return placements
 
     @rpc
@@ -151,14 +145,14 @@ class Writes(Service):
         """Give a block that is still being written under this lease a new grant."""
         lease, file = self._writing(lease_id)
         self._state.grants.check_write(placement, may_be_expired=True)
-        is_extension = placement[:2] == (lease.extended_block, lease.stamp)
+        is_extension = placement.block_id == lease.extended_block and placement.stamp == lease.stamp
         if not (is_extension or self._catalog.is_unfinished(file.id, placement.block_id)):
-            raise _not_written(*placement[:2])
+            raise _not_written(placement.block_id, placement.stamp)
         return self._state.grants.for_write(placement)
 
     @rpc_change
     def finish_blocks(self, caller: Caller, lease_id: str, written: list[WrittenBlock]) -> None:
-        """Have new blocks healed from now on, though they join the file only when it is closed."""
+        """Record finished blocks, so that they are healed. They join the file when it is closed."""
         _, file = self._writing(lease_id)
         for block, node_ids in written:
             self._save(file, block, None, FIRST_STAMP, old_length=0)
@@ -180,10 +174,10 @@ class Writes(Service):
                 self._acknowledge(block.id, node_ids)
             else:
                 self._save(file, block, length, FIRST_STAMP, old_length=block.length)
-            self._check_survives(block.id, node_ids)
+            self._check_live_replica(block.id, node_ids)
             length += block.length
         if file.draft:
-            self._make_way_for(file, lease)
+            self._replace_old_file(file, lease)
         elif length != file.length:
             self._tree.update(file, length=length, modified_ms=now_ms())
         self._lifecycle.advance(file._replace(length=length), lease, FileEvent.CLOSE)
@@ -223,19 +217,13 @@ class Writes(Service):
         self._check_block_count(self._catalog.count_of(whole.id))
         self._tree.update(whole, length=length, modified_ms=now_ms())
 
-    def _creatable(
-        self,
-        caller: Caller,
-        path: str,
-        overwrite: bool,
-        parents: bool,
-        replication: int | None,
-        block_size: int | None,
-    ) -> InodesInPath:
+    def _check_blocks(self, replication: int | None, block_size: int | None) -> None:
         if replication is not None:
             self._check_replication(replication)
         if block_size is not None:
             check_range("block size", block_size, 1)
+
+    def _creatable(self, caller: Caller, path: str, overwrite: bool, parents: bool) -> InodesInPath:
         resolved = self._permissions.walk(caller.user, path)
         if resolved.found and resolved.found.is_dir:
             raise os_error(errno.EISDIR, resolved.path)
@@ -270,7 +258,7 @@ class Writes(Service):
         self._leases.renew([lease_id], time.monotonic())
         return lease, resolved.target
 
-    def _make_way_for(self, draft: Inode, lease: LeaseRow) -> None:
+    def _replace_old_file(self, draft: Inode, lease: LeaseRow) -> None:
         if old := self._tree.child(draft.parent, draft.name):
             if old.is_dir or not lease.overwrite:
                 raise os_error(errno.EEXIST, draft.name)
@@ -282,21 +270,15 @@ class Writes(Service):
             raise OSError(errno.EIO, message, path)
         return nodes
 
-    def _describe(self, lease: LeaseRow, file: Inode) -> Lease:
+    def _grant(self, caller: Caller, file: Inode, lease: LeaseRow) -> Lease:
+        self._leases.grant(lease, caller.process, time.monotonic())
         blocks_left = self._max_blocks - (0 if file.draft else self._catalog.count_of(file.id))
         renew_s, grant_s = self._leases.soft_limit_s / 4, self._state.grants.lifetime_s
         return Lease(lease.id, file.length, file.block_size, renew_s, grant_s, blocks_left)
 
-    def _placement(
-        self,
-        block_id: int,
-        stamp: int,
-        nodes: list[Node],
-        base_stamp: int = 0,
-        base_length: int = 0,
-    ) -> Placement:
+    def _placement(self, block_id: int, stamp: int, nodes: list[Node], base: Block) -> Placement:
         urls = tuple([node.address.url for node in nodes])
-        placement = Placement(block_id, stamp, base_stamp, base_length, urls, "")
+        placement = Placement(block_id, stamp, base.stamp, base.length, urls, "")
         return self._state.grants.for_write(placement)
 
     def _save(
@@ -306,8 +288,8 @@ class Writes(Service):
         if not (is_possible and self._catalog.save(file.id, block, start, old_length=old_length)):
             raise _not_written(block.id, block.stamp)
 
-    def _check_survives(self, block_id: int, node_ids: list[str]) -> None:
-        """Closing gives up the old bytes, so the new ones must not be on dead nodes alone."""
+    def _check_live_replica(self, block_id: int, node_ids: list[str]) -> None:
+        """A close discards the old contents, so each new block must have a live replica."""
         blocks = self._manager.blocks
         nodes = [self._manager.nodes[node_id] for node_id in node_ids]
         if not any(
