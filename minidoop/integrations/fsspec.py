@@ -2,6 +2,7 @@
 
 import errno
 import posixpath
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -107,8 +108,7 @@ class MinidoopFileSystem(AbstractFileSystem):  # type: ignore[misc]
             self.makedirs(path2, exist_ok=True)
             return
         with self.open(path1, "rb") as source, self.open(path2, "wb") as target:
-            while data := source.read(1 << 20):
-                target.write(data)
+            shutil.copyfileobj(source, target, 1 << 20)
 
     def put_file(self, lpath: str, rpath: str, *args: Any, **options: Any) -> None:
         if is_upload_of_failed_write():

@@ -48,24 +48,19 @@ class DefaultCodec(_MemberCodec):
     """Deflate with zlib's header and checksum."""
 
     name, extension, module = "deflate", ".deflate", "isal.isal_zlib"
+    _wbits, _framing = 15, "DECOMP_ZLIB"
 
     def compressor(self) -> Any:
-        return self.library.compressobj()
+        return self.library.compressobj(wbits=self._wbits)
 
     def _decompressor(self) -> Any:
         igzip_lib = load("isal.igzip_lib")
-        return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
+        return igzip_lib.IgzipDecompressor(getattr(igzip_lib, self._framing))
 
 
-class GzipCodec(_MemberCodec):
-    name, extension, module = "gzip", ".gz", "isal.isal_zlib"
-
-    def compressor(self) -> Any:
-        return self.library.compressobj(wbits=16 + self.library.MAX_WBITS)
-
-    def _decompressor(self) -> Any:
-        igzip_lib = load("isal.igzip_lib")
-        return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+class GzipCodec(DefaultCodec):
+    name, extension = "gzip", ".gz"
+    _wbits, _framing = 16 + 15, "DECOMP_GZIP"  # 16 asks for gzip's header and checksum
 
 
 class BZip2Codec(_MemberCodec):
