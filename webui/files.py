@@ -91,12 +91,6 @@ async def _file(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Res
     )
 
 
-async def _read(visit: Visit, path: str, offset: int, length: int) -> bytes:
-    with await in_thread(visit.fs.reader, path) as file:
-        file.seek(offset)
-        return await in_thread(file.read, length)
-
-
 async def _preview(visit: Visit, entry: Entry, layout: Layout) -> Preview:
     end = min(layout.end, layout.start + _PREVIEW_BYTES)
     blocks = [placed for placed in layout.window if placed.offset < end]
@@ -104,7 +98,9 @@ async def _preview(visit: Visit, entry: Entry, layout: Layout) -> Preview:
         if not {"ok", "copying"} & set(placed.replicas.values()):
             return Preview(problem=f"No datanode that answers has block {placed.number} intact.")
     try:
-        data = await _read(visit, entry.path, layout.start, end - layout.start)
+        with await in_thread(visit.fs.reader, entry.path) as file:
+            file.seek(layout.start)
+            data = await in_thread(file.read, end - layout.start)
     except OSError as error:
         return Preview(problem=error.strerror or str(error))
     if b"\0" in data or entry.path.lower().endswith((*splits.UNSPLITTABLE_SUFFIXES, ".bz2")):

@@ -45,6 +45,11 @@ class Call:
         text = self.matching("permission", "0*1?[0-7]{1,3}", "octal, up to 1777")
         return default if text is None else int(text, 8)
 
+    def choices(self, name: str, word: str, expected: str) -> list[str]:
+        """Return, in lower case, the words of a list with commas. Each must match `word`."""
+        text = self.matching(name, f"(?i){word}(,{word})*", expected)
+        return text.lower().split(",") if text else []
+
     def matching(self, name: str, pattern: str, expected: str) -> str | None:
         if (text := self.text(name)) is not None and not re.fullmatch(pattern, text):
             raise self.bad_value(name, expected)

@@ -31,10 +31,8 @@ async def rename(services: Services, caller: Caller, call: Call) -> Json | None:
     files, target = services.files, call.required("destination")
     source_names = split_path(call.path)
     split_path(target)
-    option = "(NONE|OVERWRITE|TO_TRASH)"
-    expected = "NONE or OVERWRITE"
-    if options := call.matching("renameoptions", f"(?i){option}(,{option})*", expected):
-        await files.rename(caller, call.path, target, "OVERWRITE" in options.upper())
+    if options := call.choices("renameoptions", "(none|overwrite|to_trash)", "NONE or OVERWRITE"):
+        await files.rename(caller, call.path, target, "overwrite" in options)
         return None
     with suppress(*_MISSING):
         if files.stat(caller, target).is_dir:

@@ -32,7 +32,7 @@ _CREATE_FLAG = (
 @operation("PUT", "CREATE")
 async def create(services: Services, caller: Caller, call: Call) -> Response:
     conf = services.conf
-    flags = _create_flags(call)
+    flags = call.choices("createflag", _CREATE_FLAG, "such as create,overwrite") or ["create"]
     overwrite = call.flag("overwrite") or "overwrite" in flags
     parents = call.flag("createparent", True)
     if "create" not in flags:
@@ -51,12 +51,6 @@ async def create(services: Services, caller: Caller, call: Call) -> Response:
         blocksize=block_size,
         permission=f"{mode:o}",
     )
-
-
-def _create_flags(call: Call) -> list[str]:
-    pattern = f"(?i){_CREATE_FLAG}(,{_CREATE_FLAG})*"
-    given = call.matching("createflag", pattern, "such as create,overwrite")
-    return (given or "create").lower().split(",")
 
 
 @operation("POST", "APPEND")

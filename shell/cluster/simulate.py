@@ -49,23 +49,19 @@ def main(args: list[str]) -> int:
     if scenario["fail_nodes"] is None:
         scenario["fail_nodes"] = 0 if scenario["fail_racks"] else 1
 
-    outcome = _simulate_quietly(Scenario(**scenario))
+    logging.disable()  # the namenode would warn of each node that the scenario kills
+    gc.disable()  # the block map is millions of objects, none of them garbage
+    try:
+        outcome = simulate(Scenario(**scenario))
+    finally:
+        gc.enable()
+        logging.disable(logging.NOTSET)
     if as_json:
         print(json.dumps(asdict(outcome), indent=2))
     else:
         _print_report(outcome)
         _plot(outcome.recovery)
     return 0
-
-
-def _simulate_quietly(scenario: Scenario) -> Outcome:
-    logging.disable()  # the namenode would warn of each node that the scenario kills
-    gc.disable()  # the block map is millions of objects, none of them garbage
-    try:
-        return simulate(scenario)
-    finally:
-        gc.enable()
-        logging.disable(logging.NOTSET)
 
 
 def _print_report(outcome: Outcome) -> None:
