@@ -54,6 +54,7 @@ def main(args: list[str]) -> int:
     try:
         outcome = simulate(Scenario(**scenario))
     finally:
+        gc.freeze()  # or the next collection would go through them all
         gc.enable()
         logging.disable(logging.NOTSET)
     if as_json:
