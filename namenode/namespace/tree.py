@@ -186,8 +186,8 @@ class Tree:
             id=0,  # which SQLite chooses
             parent=parent.id,
             name=name,
-            draft=is_file,
-            is_dir=not is_file,
+            draft=int(is_file),
+            is_dir=int(not is_file),
             length=0,
             replication=replication,
             block_size=block_size,
@@ -198,7 +198,7 @@ class Tree:
             group_name=parent.group_name,
             children=0,
         )
-        cursor = self._db.execute(_INSERT, inode)
+        cursor = self._db.execute(_INSERT, tuple(inode))  # plain ints and tuples bind faster
         if not is_file:
             self._count(parent.id, +1)
         return inode._replace(id=cursor.lastrowid or 0)
