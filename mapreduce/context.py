@@ -12,8 +12,8 @@ from mapreduce.errors import RecordError
 from mapreduce.records import Collector
 from mapreduce.records.batch import Batch, Emit
 from minidoop.config import Configuration
+from minidoop.filesystem.base import SeekableReader
 from minidoop.fs import FileSystem, FileWriter, resolve
-from minidoop.fs.base import SeekableReader
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

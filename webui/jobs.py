@@ -12,8 +12,8 @@ from starlette.responses import Response
 
 from mapreduce import history
 from mapreduce.history import Histories, JobHistory, RecordedJob
+from minidoop.filesystem.local import LocalFileSystem
 from minidoop.fs import FileSystem
-from minidoop.fs.local import LocalFileSystem
 from minidoop.host.paths import split_uri
 from minidoop.protocol.errors import invalid
 from webui import charts

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mapreduce.errors import JobError
 from minidoop.config import Configuration
-from minidoop.fs import FileStatus, FileSystem, globs, resolve
+from minidoop.filesystem import globs
+from minidoop.fs import FileStatus, FileSystem, resolve
 from minidoop.host.paths import PathLike
 
 INPUT_PATHS = "mapreduce.input.fileinputformat.inputdir"

@@ -11,7 +11,7 @@ from mapreduce.counters import Counter
 from mapreduce.inheritance.modules import is_ours
 from mapreduce.shuffle.segments import LostSegmentError
 from mapreduce.worker.tasks import Task, TaskResult
-from minidoop.fs import unclosed
+from minidoop.filesystem import unclosed
 
 REPORT_INTERVAL_S = 0.2
 

@@ -8,7 +8,7 @@ from minidoop.client import leases
 from minidoop.client.namenode import NamenodeClient
 from minidoop.client.reader import Reader
 from minidoop.client.upload import OpenBlock, Part, Uploader
-from minidoop.fs.base import FileSystem
+from minidoop.filesystem.base import FileSystem
 from minidoop.host.paths import PathLike
 from minidoop.protocol.errors import about
 from minidoop.protocol.messages import Lease, LocatedFile

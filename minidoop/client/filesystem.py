@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from minidoop.client.namenode import NamenodeClient
-from minidoop.fs.base import FileSystem, changed_error
+from minidoop.filesystem.base import FileSystem, changed_error
 from minidoop.host.paths import PathLike
 from minidoop.protocol.errors import invalid
 from minidoop.protocol.messages import ClusterReport, Entry, Lease, LocatedFile

@@ -13,8 +13,8 @@ from typing import Any
 from urllib.parse import quote
 
 from minidoop.config import Configuration
+from minidoop.config.configuration import default_uri
 from minidoop.config.home import Home, chosen_user, own_user
-from minidoop.fs.schemes import default_uri
 from minidoop.host.directory_lock import lock_holder
 from minidoop.host.processes import own_process
 from minidoop.protocol import tls

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from minidoop.client.blocks import BlockSource
 from minidoop.client.namenode import NamenodeClient
-from minidoop.fs.base import SeekableReader, os_error
+from minidoop.filesystem.base import SeekableReader, os_error
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.messages import FIRST_WINDOW, LARGEST_WINDOW, LocatedBlock, LocatedFile
 from minidoop.protocol.replica_files import MAX_TRANSFER

@@ -7,7 +7,7 @@ from minidoop.client import leases
 from minidoop.client.blocks import BlockSource, spans
 from minidoop.client.namenode import NamenodeClient
 from minidoop.client.upload import OpenBlock, Part, Uploader
-from minidoop.fs.writer import FileWriter
+from minidoop.filesystem.writer import FileWriter
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.errors import about
 from minidoop.protocol.messages import Lease, WrittenBlock

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.client.namenode import NamenodeClient
 from minidoop.config import Configuration
+from minidoop.config.configuration import default_uri
 from minidoop.config.home import Home
-from minidoop.fs.schemes import default_uri
 from minidoop.host.directory_lock import lock_holder
 from minidoop.host.paths import split_uri
 from minidoop.protocol.errors import invalid

@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 from minidoop.config import sources
 from minidoop.config.defaults import DEFAULTS, NEW_NAMES
 from minidoop.config.errors import SettingError
+from minidoop.host.paths import Uri, split_uri
 
 T = TypeVar("T")
 
@@ -208,3 +209,11 @@ class Configuration(MutableMapping[str, str]):
         if minimum is not None and value < minimum:
             raise SettingError(f"Bad value '{value}' for {name}: must be at least {minimum}")
         return value
+
+
+def default_uri(conf: Configuration) -> Uri:
+    """Return `fs.defaultFS`, which old site files give as `local` or `host:port`."""
+    default = split_uri(conf["fs.defaultFS"].strip())
+    if default.scheme:
+        return default
+    return Uri("file", "", "") if default.path == "local" else Uri("hdfs", default.path, "")

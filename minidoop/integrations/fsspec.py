@@ -13,9 +13,9 @@ from fsspec.core import get_compression
 from fsspec.utils import isfilelike
 
 from minidoop.config import Configuration
+from minidoop.filesystem.base import os_error
+from minidoop.filesystem.local import LocalFileSystem
 from minidoop.fs import FileStatus, FileWriter, resolve
-from minidoop.fs.base import os_error
-from minidoop.fs.local import LocalFileSystem
 from minidoop.host.paths import normalize, split_uri
 from minidoop.integrations.fsspec_files import (
     CachedReadFile,

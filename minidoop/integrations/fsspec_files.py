@@ -13,8 +13,9 @@ from fsspec.caching import MMapCache
 from fsspec.compression import compr
 from fsspec.spec import AbstractBufferedFile
 
-from minidoop.fs import FileWriter, unclosed
-from minidoop.fs.base import changed_error
+from minidoop.filesystem import unclosed
+from minidoop.filesystem.base import changed_error
+from minidoop.fs import FileWriter
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer

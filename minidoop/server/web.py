@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Awaitable, Callable
+from importlib.metadata import version
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -12,7 +13,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from minidoop.host.version import __version__
 from minidoop.protocol.errors import encode_error, invalid
 from minidoop.server.access import Access, Caller
 
@@ -82,7 +82,7 @@ class Site:
         # The stock documentation pages would load scripts from outside.
         self.api = FastAPI(
             title=title,
-            version=__version__,
+            version=version("minidoop"),
             openapi_url="/api/v1/openapi.json",
             docs_url=None,
             redoc_url=None,

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from minidoop.fs.base import os_error
+from minidoop.filesystem.base import os_error
 from minidoop.protocol.errors import invalid
 from minidoop.protocol.messages import Entry
 from minidoop.protocol.status import ContentSummary

@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import msgspec
 
-from minidoop.fs.base import os_error
+from minidoop.filesystem.base import os_error
 from minidoop.protocol.errors import invalid
 from minidoop.server.access import Caller
 from namenode.namespace.file_states import FileEvent

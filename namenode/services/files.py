@@ -3,7 +3,7 @@
 import asyncio
 import errno
 
-from minidoop.fs.base import os_error
+from minidoop.filesystem.base import os_error
 from minidoop.host.paths import is_within
 from minidoop.protocol.checksums import compose
 from minidoop.protocol.errors import invalid

@@ -4,8 +4,8 @@ import asyncio
 import logging
 
 from minidoop.config import Configuration
+from minidoop.filesystem.trash import Trash
 from minidoop.fs import FileSystem
-from minidoop.fs.trash import Trash
 from minidoop.server.access import Caller
 from namenode.rpc import rpc
 

@@ -4,7 +4,7 @@ import errno
 import time
 from collections import Counter
 
-from minidoop.fs.base import os_error
+from minidoop.filesystem.base import os_error
 from minidoop.protocol.errors import invalid
 from minidoop.protocol.messages import NO_BLOCK, Block, Lease, Placement, WrittenBlock
 from minidoop.server.access import Caller

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 import msgspec
 from starlette.responses import StreamingResponse
 
-from minidoop.fs.base import os_error
+from minidoop.filesystem.base import os_error
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.messages import LocatedFile
 from minidoop.protocol.replica_files import MAX_TRANSFER

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.config.home import Home
-from minidoop.fs.local import LocalFileSystem
+from minidoop.filesystem.local import LocalFileSystem
 from minidoop.host import disk
 from minidoop.protocol.messages import ClusterReport, NodeReport
 from shell.admin.connection import Parser, connect, endpoint

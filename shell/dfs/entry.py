@@ -6,9 +6,10 @@ import posixpath
 from typing import NamedTuple
 
 from minidoop.config import Configuration
-from minidoop.fs import FileStatus, FileSystem, globs, resolve
-from minidoop.fs.base import os_error
-from minidoop.fs.local import LocalFileSystem
+from minidoop.filesystem import globs
+from minidoop.filesystem.base import os_error
+from minidoop.filesystem.local import LocalFileSystem
+from minidoop.fs import FileStatus, FileSystem, resolve
 from minidoop.host.paths import split_uri
 from shell.dfs.command import UsageError
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from minidoop.config import Configuration
-from minidoop.fs.base import os_error
+from minidoop.filesystem.base import os_error
 from shell.dfs.entry import Entry, expand_operand
 from shell.errors import describe, drop_output, output_was_closed
 

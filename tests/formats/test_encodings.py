@@ -17,7 +17,7 @@ from mapreduce import (
     TextInputFormat,
 )
 from mapreduce.formats.text import DELIMITER
-from minidoop.fs.local import LocalFileSystem
+from minidoop.filesystem.local import LocalFileSystem
 from tests.formats.support import MAX_SIZE, configuration, read_all, read_split, read_splits
 
 ENCODINGS = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]

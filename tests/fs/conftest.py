@@ -6,7 +6,7 @@ import uuid
 import fsspec
 import pytest
 
-from minidoop.fs.local import LocalFileSystem
+from minidoop.filesystem.local import LocalFileSystem
 from tests.fs.httpfs import HttpFs
 
 

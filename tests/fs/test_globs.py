@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minidoop.fs import globs
+from minidoop.filesystem import globs
 from minidoop.host.paths import split_uri
 
 quick = settings(derandomize=True, deadline=None, database=None)

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from mapreduce import CombineTextInputFormat, Job, JobError, NLineInputFormat, TextInputFormat
-from minidoop.fs.local import LocalFileSystem
+from minidoop.filesystem.local import LocalFileSystem
 
 SETTINGS = {
     "mapreduce.job.ubertask.enable": True,

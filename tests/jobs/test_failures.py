@@ -17,7 +17,7 @@ import pytest
 from mapreduce import Job, JobError
 from mapreduce.driver.executors.task_log import MAX_LOG_BYTES
 from mapreduce.scheduling import scheduler
-from minidoop.fs.local import LocalFileSystem
+from minidoop.filesystem.local import LocalFileSystem
 from tests.waiting import eventually
 
 THREE_SPLITS = {"mapreduce.input.fileinputformat.split.maxsize": 4}

@@ -12,8 +12,8 @@ import pytest
 
 import minidoop
 from minidoop.cluster.control import wait_until
-from minidoop.fs.local import LocalFileSystem
-from minidoop.fs.trash import Trash
+from minidoop.filesystem.local import LocalFileSystem
+from minidoop.filesystem.trash import Trash
 from shell.dfs.command import MODULES, current_commands, find_command
 
 MORE_THAN_A_PIPE = bytes(2 << 20)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from minidoop.fs.trash import Trash
+from minidoop.filesystem.trash import Trash
 from minidoop.protocol.replica_files import MAX_TRANSFER
 from tests.storage.support import (
     QUICK,

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import minidoop
+import minidoop.fs
 from minidoop.host import disk
 from minidoop.host.directory_lock import LOCK_FILE, LockHolder, lock_holder
 from namenode.namespace import store

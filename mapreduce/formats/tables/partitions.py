@@ -17,7 +17,8 @@ from mapreduce.records import arrays, nested
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.arrow_types import kind_of
 from minidoop.config import Configuration
-from minidoop.fs import globs, resolve
+from minidoop.filesystem import globs
+from minidoop.fs import resolve
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -13,8 +13,8 @@ from minidoop.client.webhdfs.session import Session
 from minidoop.client.webhdfs.streams import Download, DraftUpload, Upload, version_of
 from minidoop.config import Configuration, SettingError
 from minidoop.config.home import chosen_user, own_user
-from minidoop.fs.base import FileSystem, changed_error, os_error
-from minidoop.fs.writer import FileWriter, draft_beside
+from minidoop.filesystem.base import FileSystem, changed_error, os_error
+from minidoop.filesystem.writer import FileWriter, draft_beside
 from minidoop.host.paths import PathLike, is_within
 from minidoop.protocol.status import (
     BlockLocation,

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import httpx
 
 from minidoop.client.webhdfs.session import Session, transport_errors
-from minidoop.fs.base import FileSystem, SeekableReader, changed_error, os_error
-from minidoop.fs.writer import FileWriter
+from minidoop.filesystem.base import FileSystem, SeekableReader, changed_error, os_error
+from minidoop.filesystem.writer import FileWriter
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

@@ -5,7 +5,7 @@ import posixpath
 import time
 from datetime import UTC, datetime
 
-from minidoop.fs.base import os_error
+from minidoop.filesystem.base import os_error
 from shell.dfs.command import UsageError, command
 from shell.dfs.entry import Entry
 from shell.dfs.shell import Shell

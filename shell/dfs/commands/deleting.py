@@ -4,8 +4,8 @@ import errno
 import sys
 from datetime import datetime
 
+from minidoop.filesystem.trash import Trash
 from minidoop.fs import FileSystem, resolve
-from minidoop.fs.trash import Trash
 from shell.dfs.command import command
 from shell.dfs.entry import Entry
 from shell.dfs.shell import Shell

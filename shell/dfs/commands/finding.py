@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import takewhile
 
-from minidoop.fs import globs
+from minidoop.filesystem import globs
 from shell.dfs.command import command
 from shell.dfs.entry import Entry
 from shell.dfs.shell import Shell

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import IO, Any, Self, cast
 
-from minidoop.fs import globs
-from minidoop.fs.writer import FileWriter, TextWriter
+from minidoop.filesystem import globs
+from minidoop.filesystem.writer import FileWriter, TextWriter
 from minidoop.host.paths import PathLike, normalize, split_uri
 from minidoop.protocol.status import (
     BlockLocation,

@@ -19,9 +19,9 @@ from typing import TYPE_CHECKING, Any
 import fsspec
 
 from minidoop.config import Configuration
-from minidoop.fs.base import FileSystem, SeekableReader, changed_error, os_error
-from minidoop.fs.local import BLOCK_SIZE
-from minidoop.fs.writer import FileWriter, draft_beside
+from minidoop.filesystem.base import FileSystem, SeekableReader, changed_error, os_error
+from minidoop.filesystem.local import BLOCK_SIZE
+from minidoop.filesystem.writer import FileWriter, draft_beside
 from minidoop.host.paths import PathLike, is_within
 from minidoop.protocol.status import FileStatus
 

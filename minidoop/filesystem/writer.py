@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @atexit.register  # early, so that it runs after the program's own handlers, which may still write
 def _settle_at_exit() -> None:
-    if unclosed := sys.modules.get("minidoop.fs.unclosed"):
+    if unclosed := sys.modules.get("minidoop.filesystem.unclosed"):
         unclosed.settle_at_exit()
 
 
@@ -34,7 +34,7 @@ class FileWriter(io.BufferedIOBase):
     """Turned off by `with`, and by whoever else decides for itself when the file is whole."""
 
     def __init__(self, name: str, position: int = 0) -> None:
-        from minidoop.fs import unclosed
+        from minidoop.filesystem import unclosed
 
         self.name = name
         self._position = self._start = position
@@ -96,7 +96,7 @@ class FileWriter(io.BufferedIOBase):
 
     def disown(self) -> None:
         """Count as closed, and do nothing to the file. A forked child leaves it to its parent."""
-        from minidoop.fs import unclosed
+        from minidoop.filesystem import unclosed
 
         super().close()
         unclosed.closed(self)
@@ -113,7 +113,7 @@ class FileWriter(io.BufferedIOBase):
 
     def __del__(self) -> None:
         if hasattr(self, "_start") and not self.closed:
-            from minidoop.fs import unclosed
+            from minidoop.filesystem import unclosed
 
             unclosed.collected(self, sys._getframe().f_back)
 

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from minidoop.fs.base import FileSystem, changed_error, os_error
-from minidoop.fs.writer import FileWriter, draft_beside
+from minidoop.filesystem.base import FileSystem, changed_error, os_error
+from minidoop.filesystem.writer import FileWriter, draft_beside
 from minidoop.host.paths import PathLike, is_within
 from minidoop.protocol.status import DiskUsage, FileStatus
 

@@ -4,7 +4,7 @@ import errno
 import posixpath
 import time
 
-from minidoop.fs import FileSystem
+from minidoop.filesystem.base import FileSystem
 from minidoop.host.paths import is_within
 
 _CHECKPOINT_NAME = "%y%m%d%H%M%S"

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from minidoop.config import Configuration
-from minidoop.fs.base import FileSystem
-from minidoop.fs.other_stores import OtherStore, connect
+from minidoop.filesystem.base import FileSystem
+from minidoop.filesystem.other_stores import OtherStore, connect
 from minidoop.host.paths import PathLike
 
 
