@@ -8,7 +8,7 @@ import errno
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from prometheus_client import Counter
@@ -23,14 +23,6 @@ from minidoop.server.web import check_value_count, json_response, read_body
 MAX_REQUEST_BYTES = 32 << 20
 MAX_VALUES = 2_000_000
 MAX_CALLS = 1000
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def rpc(method: F) -> F:
-    """Let clients call a method. It gets the `Caller`, then arguments checked by their types."""
-    vars(method)["is_rpc"] = True
-    return method
 
 
 class _Method:

@@ -10,8 +10,7 @@ from minidoop.protocol.status import DiskUsage
 from minidoop.server.access import Caller
 from namenode.blocks import balancer
 from namenode.blocks.nodes import Node
-from namenode.rpc import rpc
-from namenode.services.base import Service
+from namenode.services.base import Service, rpc
 
 
 class Admin(Service):

@@ -14,15 +14,21 @@ from minidoop.server.access import Caller
 from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import WRITE
 from namenode.namespace.tree import Inode, InodesInPath
-from namenode.rpc import rpc
 from namenode.state import State
 
 P = ParamSpec("P")
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., object])
 S = TypeVar("S", bound="Service")
 
 MAX_INTEGER = 2**63 - 1
 DEFAULT_UMASK = 0o022
+
+
+def rpc(method: F) -> F:
+    """Let clients call a method. It gets the `Caller`, then arguments checked by their types."""
+    vars(method)["is_rpc"] = True
+    return method
 
 
 def check_range(name: str, value: int, low: int, high: int = MAX_INTEGER) -> int:

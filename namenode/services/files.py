@@ -21,13 +21,13 @@ from namenode.namespace import store
 from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import EXECUTE, READ, WRITE, denied
 from namenode.namespace.tree import Inode, InodesInPath, summarize
-from namenode.rpc import rpc
 from namenode.services.base import (
     DEFAULT_UMASK,
     MAX_INTEGER,
     Service,
     check_mode,
     check_range,
+    rpc,
     rpc_change,
 )
 from namenode.state import State

@@ -6,8 +6,7 @@ import time
 from minidoop.protocol.membership import Heartbeat, Orders, Usage
 from minidoop.protocol.messages import Address, Block
 from minidoop.server.access import Caller
-from namenode.rpc import rpc
-from namenode.services.base import Service
+from namenode.services.base import Service, rpc
 
 
 def _require_member(caller: Caller) -> None:

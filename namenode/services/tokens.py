@@ -8,8 +8,7 @@ from typing import NamedTuple
 from minidoop.server.access import Caller, check_name, digest_of
 from namenode.namespace.database import now_ms
 from namenode.namespace.permissions import denied
-from namenode.rpc import rpc
-from namenode.services.base import Service, check_range
+from namenode.services.base import Service, check_range, rpc
 from namenode.state import State
 
 _LONGEST_LIFE_MS = 100 * 365 * 86_400_000

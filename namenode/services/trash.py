@@ -7,7 +7,7 @@ from minidoop.config import Configuration
 from minidoop.filesystem.trash import Trash
 from minidoop.fs import FileSystem
 from minidoop.server.access import Caller
-from namenode.rpc import rpc
+from namenode.services.base import rpc
 
 log = logging.getLogger(__name__)
 

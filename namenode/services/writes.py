@@ -16,8 +16,7 @@ from namenode.namespace.file_states import FileEvent, FileState, state_of
 from namenode.namespace.leases import LeaseRow, new_lease
 from namenode.namespace.permissions import READ, WRITE
 from namenode.namespace.tree import Inode, InodesInPath
-from namenode.rpc import rpc
-from namenode.services.base import DEFAULT_UMASK, Service, check_mode, check_range, rpc_change
+from namenode.services.base import DEFAULT_UMASK, Service, check_mode, check_range, rpc, rpc_change
 from namenode.state import State
 
 _MAX_ALLOCATION = 10_000
