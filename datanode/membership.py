@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from datanode.identity import ClusterMismatchError, Identity
-from datanode.link import REPORT_PAGE, NamenodeLink
+from datanode.link import REPORT_PAGE, ask
 from datanode.scanner import Scanner
 from datanode.space import Space
 from datanode.store import ReplicaStore
 from minidoop.client.blocks import BlockSource, spans
+from minidoop.client.namenode import NamenodeClient
 from minidoop.protocol.checksums import chunk_crcs
 from minidoop.protocol.membership import BlockCommand, Heartbeat, Orders
 from minidoop.protocol.messages import Address
@@ -33,17 +34,17 @@ class Membership:
         store: ReplicaStore,
         space: Space,
         grants: Grants,
-        link: NamenodeLink,
+        namenode: NamenodeClient,
         scanner: Scanner,
     ) -> None:
-        conf = link.client.conf
+        conf = namenode.conf
         self._interval_s = conf.get_seconds("dfs.heartbeat.interval")
         self._address = address
         self._identity = identity
         self._store = store
         self._space = space
         self._grants = grants
-        self._link = link
+        self._namenode = namenode
         self._scanner = scanner
         streams = conf.get_int("dfs.namenode.replication.max-streams", minimum=1)
         self._workers = ThreadPoolExecutor(streams, "command")
@@ -89,10 +90,12 @@ class Membership:
             self._session, self._running_commands, self._finished = session, 0, []
 
     def _register(self) -> str:
-        cluster_id = self._link.call("cluster_id", str)
-        self._identity.join(cluster_id, self._link.client.url(), has_blocks=len(self._store) > 0)
+        cluster_id = ask(self._namenode, "cluster_id", str)
+        self._identity.join(cluster_id, self._namenode.url(), has_blocks=len(self._store) > 0)
         usage = self._space.usage()
-        session = self._link.call("register", str, cluster_id, self._address, usage, os.getpid())
+        session = ask(
+            self._namenode, "register", str, cluster_id, self._address, usage, os.getpid()
+        )
         self._begin_session(session)
         log.info("Joined cluster %s with %d replicas", cluster_id, len(self._store))
         return session
@@ -120,7 +123,7 @@ class Membership:
                 ends_report=unreported == [],
                 writing=writing,
             )
-            orders = self._link.call("heartbeat", Orders, beat)
+            orders = ask(self._namenode, "heartbeat", Orders, beat)
             if orders.register:
                 return
             unreported = self._store.block_ids() if orders.report else unreported or None
@@ -171,7 +174,7 @@ class Membership:
 
     def _copy_or_drop(self, command: BlockCommand, session: str) -> bool:
         block = command.source.block
-        with closing(BlockSource(self._link.client)) as source:
+        with closing(BlockSource(self._namenode)) as source:
 
             def verified() -> Iterator[tuple[int, memoryview]]:
                 for offset, span in spans(block.length):

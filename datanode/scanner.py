@@ -6,10 +6,11 @@ import threading
 from collections.abc import Sequence
 from contextlib import closing
 
-from datanode.link import REPORT_PAGE, NamenodeLink
+from datanode.link import REPORT_PAGE, ask
 from datanode.space import Space
 from datanode.store import ReplicaStore
 from minidoop.client.blocks import check_replica
+from minidoop.client.namenode import NamenodeClient
 from minidoop.protocol.membership import Replica
 from minidoop.protocol.messages import Block
 from minidoop.protocol.replica_files import CorruptReplicaError, ReplicaFiles
@@ -23,16 +24,21 @@ log = logging.getLogger(__name__)
 
 class Scanner:
     def __init__(
-        self, node_id: str, store: ReplicaStore, space: Space, grants: Grants, link: NamenodeLink
+        self,
+        node_id: str,
+        store: ReplicaStore,
+        space: Space,
+        grants: Grants,
+        namenode: NamenodeClient,
     ) -> None:
-        conf = link.client.conf
+        conf = namenode.conf
         self._interval_s = conf.get_seconds("dfs.datanode.directoryscan.interval")
         self._bytes_per_s = conf.get_size("dfs.block.scanner.volume.bytes.per.second", minimum=0)
         self._node_id = node_id
         self._store = store
         self._space = space
         self._grants = grants
-        self._link = link
+        self._namenode = namenode
         self._stopping = threading.Event()
 
     def run(self) -> None:
@@ -53,7 +59,7 @@ class Scanner:
         for start in range(0, len(block_ids), REPORT_PAGE):
             present = map(self._store.check_present, block_ids[start : start + REPORT_PAGE])
             replicas = {replica.block_id: replica for replica in present if replica}
-            known = self._link.call("blocks_to_scan", list[tuple[Block, bool]], list(replicas))
+            known = ask(self._namenode, "blocks_to_scan", list[tuple[Block, bool]], list(replicas))
             for block, may_trim in known:
                 if self._stopping.is_set():
                     return
@@ -71,7 +77,7 @@ class Scanner:
                 raise  # such as running out of descriptors, which says nothing of the replica
             log.warning("blk_%d is corrupt: %s", block.id, error)
             grant = self._grants.for_read(block.id)
-            self._link.client.call_once("files.report_corrupt", block, grant, [self._node_id])
+            self._namenode.call_once("files.report_corrupt", block, grant, [self._node_id])
         else:
             if may_trim:
                 self._store.trim(replica, block.length)

@@ -5,7 +5,6 @@ import asyncio
 from prometheus_client import Gauge
 
 from datanode.identity import Identity
-from datanode.link import NamenodeLink
 from datanode.membership import Membership
 from datanode.scanner import Scanner
 from datanode.space import Space
@@ -42,9 +41,9 @@ class Datanode:
         grants = Grants(conf, secret)
         store = ReplicaStore(address.directory)
         space = Space(conf, store)
-        link = NamenodeLink(NamenodeClient(self.conf, user=own_user()))
-        scanner = Scanner(address.id, store, space, grants, link)
-        membership = Membership(address, identity, store, space, grants, link, scanner)
+        namenode = NamenodeClient(self.conf, user=own_user())
+        scanner = Scanner(address.id, store, space, grants, namenode)
+        membership = Membership(address, identity, store, space, grants, namenode, scanner)
         self._duties = (membership, scanner)
 
         self.site = Site("minidoop datanode", Access(conf, secret, [address.host]))
