@@ -2,8 +2,6 @@
 
 import asyncio
 
-from prometheus_client import Gauge
-
 from datanode.identity import Identity
 from datanode.membership import Membership
 from datanode.scanner import Scanner
@@ -37,7 +35,7 @@ class Datanode:
     def __init__(
         self, conf: Configuration, address: Address, identity: Identity, secret: str
     ) -> None:
-        self.conf = Configuration({**conf, "minidoop.autostart": False})
+        self.conf = conf
         grants = Grants(conf, secret)
         store = ReplicaStore(address.directory)
         space = Space(conf, store)
@@ -47,19 +45,17 @@ class Datanode:
         self._duties = (membership, scanner)
 
         self.site = Site("minidoop datanode", Access(conf, secret, [address.host]))
-        metrics = self.site.metrics
-        transfer = Transfer(address, store, space, grants, Transport(conf), metrics)
+        transfer = Transfer(address, store, space, grants, Transport(conf), self.site.metrics)
         self.site.mount(PIPELINE_PATH, transfer.write, by_grant=True)
         self.site.mount("/blocks/v1/", transfer.read, by_grant=True)
         webhdfs = WebHdfs(grants, self.file_system)
         self.site.mount(WEBHDFS_PREFIX, webhdfs.handle, by_grant=True)
-        for name, meaning, read in (
-            ("replicas", "Replicas stored", store.__len__),
-            ("used_bytes", "Their size", lambda: store.used),
-            ("remaining_bytes", "Room for more", lambda: space.usage().remaining),
-            ("disk_works", "0 once the disk has failed", lambda: space.usage().disk_works),
-        ):
-            Gauge(f"minidoop_{name}", meaning, registry=metrics).set_function(read)
+        self.site.gauge("replicas", "Replicas stored", store.__len__)
+        self.site.gauge("used_bytes", "Their size", lambda: store.used)
+        self.site.gauge("remaining_bytes", "Room for more", lambda: space.usage().remaining)
+        self.site.gauge(
+            "disk_works", "0 once the disk has failed", lambda: space.usage().disk_works
+        )
 
     def file_system(self, user: str) -> DistributedFileSystem:
         """Return a client that acts as `user`. Its calls block, so use it in a thread."""

@@ -5,7 +5,7 @@ import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from mapreduce.counters import FILE_SYSTEM, Counter, Counters
 from mapreduce.errors import RecordError
@@ -14,9 +14,7 @@ from mapreduce.records.batch import Batch, Emit
 from minidoop.config import Configuration
 from minidoop.filesystem.base import SeekableReader
 from minidoop.fs import FileSystem, FileWriter, resolve
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
+from minidoop.host.buffers import Buffer
 
 
 class FileVersion(NamedTuple):
@@ -34,7 +32,7 @@ class _MeteredReader(SeekableReader):
     def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
         return self._file.seek(offset, whence)
 
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+    def readinto(self, buffer: Buffer, /) -> int:
         size = self._file.readinto(buffer) or 0
         self._meter(size)
         return size

@@ -71,26 +71,6 @@ def history_directory(conf: Configuration) -> str:
     return conf["mapreduce.jobhistory.done-dir"]
 
 
-def local_history_directory(conf: Configuration) -> str:
-    """Return where other jobs are recorded, so that they need no cluster."""
-    return f"file:{conf['minidoop.home']}/history"
-
-
-def parse_history(data: bytes, now_ms: int) -> JobHistory:
-    history: JobHistory = json.loads(data)
-    if not isinstance(history, dict) or history.get("version") != FORMAT_VERSION:
-        raise ValueError(f"Not a job history of format version {FORMAT_VERSION}")
-    if missing := JobHistory.__required_keys__ - set(history):
-        raise ValueError(f"The job history lacks {', '.join(sorted(missing))}")
-    if history["state"] == "RUNNING" and now_ms - history["updated_ms"] > ABANDONED_AFTER_MS:
-        history["state"], history["finished_ms"] = "KILLED", history["updated_ms"]
-        history["error"] = "The job's driver has stopped reporting"
-        for attempt in history["attempts"]:
-            if attempt["state"] == "RUNNING":
-                attempt["state"], attempt["finished_ms"] = "KILLED", history["updated_ms"]
-    return history
-
-
 class RecordedJob(NamedTuple):
     """A job's directory in a history."""
 
@@ -98,8 +78,19 @@ class RecordedJob(NamedTuple):
     directory: str
 
     def read(self) -> JobHistory:
-        data = self.fs.read_bytes(f"{self.directory}/{JOB_FILE}")
-        return parse_history(data, time.time_ns() // 10**6)
+        history: JobHistory = json.loads(self.fs.read_bytes(f"{self.directory}/{JOB_FILE}"))
+        if not isinstance(history, dict) or history.get("version") != FORMAT_VERSION:
+            raise ValueError(f"Not a job history of format version {FORMAT_VERSION}")
+        if missing := JobHistory.__required_keys__ - set(history):
+            raise ValueError(f"The job history lacks {', '.join(sorted(missing))}")
+        silent_ms = time.time_ns() // 10**6 - history["updated_ms"]
+        if history["state"] == "RUNNING" and silent_ms > ABANDONED_AFTER_MS:
+            history["state"], history["finished_ms"] = "KILLED", history["updated_ms"]
+            history["error"] = "The job's driver has stopped reporting"
+            for attempt in history["attempts"]:
+                if attempt["state"] == "RUNNING":
+                    attempt["state"], attempt["finished_ms"] = "KILLED", history["updated_ms"]
+        return history
 
     def log(self, attempt_id: str) -> bytes:
         return self.fs.read_bytes(f"{self.directory}/{LOG_DIRECTORY}/{attempt_id}")
@@ -109,8 +100,8 @@ class RecordedJob(NamedTuple):
 
 
 def history_uris(conf: Configuration) -> tuple[str, str]:
-    """The local one comes first, because reaching the other may start the cluster."""
-    return local_history_directory(conf), history_directory(conf)
+    """The first is for jobs that need no cluster. Reaching the second may start one."""
+    return f"file:{conf['minidoop.home']}/history", history_directory(conf)
 
 
 def open_histories(conf: Configuration) -> Histories:

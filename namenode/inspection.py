@@ -57,7 +57,7 @@ def router(services: Services) -> APIRouter:
 
     @routes.get("/cluster")
     async def cluster(caller: CallerParameter) -> Response:
-        """Safe mode, and how many blocks need mending."""
+        """Safe mode, and how many blocks need healing."""
         report = services.admin.report(caller)._asdict()
         live = [node.live for node in report.pop("nodes")]
         return json_response(report | {"live_nodes": sum(live), "dead_nodes": live.count(False)})

@@ -5,7 +5,7 @@ import logging
 import time
 from functools import partial
 
-from prometheus_client import Counter, Gauge
+from prometheus_client import Counter
 
 from minidoop.config import Configuration
 from minidoop.config.home import own_user
@@ -93,25 +93,18 @@ class Namenode:
 
     def _add_metrics(self) -> Counter:
         """Register the gauges, and return the counter of calls."""
-        manager, registry = self.state.manager, self.site.metrics
+        manager, gauge, registry = self.state.manager, self.site.gauge, self.site.metrics
         nodes, healer = manager.nodes.values(), manager.healer
-        for name, meaning, read in (
-            (
-                "live_datanodes",
-                "Datanodes that send heartbeats",
-                lambda: sum(n.live for n in nodes),
-            ),
-            ("dead_datanodes", "Datanodes that do not", lambda: sum(not n.live for n in nodes)),
-            ("blocks", "Blocks with a known replica", lambda: len(manager.blocks.sound)),
-            (
-                "under_replicated_blocks",
-                "Blocks short of replicas",
-                healer.under_replicated.__len__,
-            ),
-            ("missing_blocks", "Blocks with no sound, live replica", healer.missing.__len__),
-            ("corrupt_blocks", "Blocks with a corrupt replica", healer.count_with_corrupt_replicas),
-            ("leases", "Files being written", self.state.leases.__len__),
-            ("safe_mode", "1 while changes are refused", lambda: manager.safe_mode.is_on),
-        ):
-            Gauge(f"minidoop_{name}", meaning, registry=registry).set_function(read)
+        gauge(
+            "live_datanodes", "Datanodes that send heartbeats", lambda: sum(n.live for n in nodes)
+        )
+        gauge("dead_datanodes", "Datanodes that do not", lambda: sum(not n.live for n in nodes))
+        gauge("blocks", "Blocks with a known replica", lambda: len(manager.blocks.sound))
+        gauge(
+            "under_replicated_blocks", "Blocks short of replicas", healer.under_replicated.__len__
+        )
+        gauge("missing_blocks", "Blocks with no sound, live replica", healer.missing.__len__)
+        gauge("corrupt_blocks", "Blocks with a corrupt replica", healer.count_with_corrupt_replicas)
+        gauge("leases", "Files being written", self.state.leases.__len__)
+        gauge("safe_mode", "1 while changes are refused", lambda: manager.safe_mode.is_on)
         return Counter("minidoop_calls", "Calls to the namenode", ["method"], registry=registry)

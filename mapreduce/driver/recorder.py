@@ -4,8 +4,8 @@ import json
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from mapreduce import history, job_log
 from mapreduce.counters import Counters
@@ -26,8 +26,8 @@ class Recorder:
     def __init__(self, plan: Plan, scheduler: Scheduler, executor: str, *, uses_dfs: bool) -> None:
         conf = self._conf = plan.conf
         self._job_id, self._scheduler, self._executor = plan.job_id, scheduler, executor
-        local = history.local_history_directory(conf)
-        self._fs, self._root = resolve(history.history_directory(conf) if uses_dfs else local, conf)
+        local, in_dfs = history.history_uris(conf)
+        self._fs, self._root = resolve(in_dfs if uses_dfs else local, conf)
         self._directory = f"{self._root}/{plan.job_id}"
         self._started_s = time.monotonic()
         self._epoch_s = time.time() - self._started_s
@@ -46,10 +46,8 @@ class Recorder:
         return False
 
     def save_log(self, attempt_id: str, log: bytes) -> None:
-        if log:
-            with self._writing():
-                self._fs.write_bytes(f"{self._directory}/{history.LOG_DIRECTORY}/{attempt_id}", log)
-                self._logged.add(attempt_id)
+        if log and self._write(f"{history.LOG_DIRECTORY}/{attempt_id}", log):
+            self._logged.add(attempt_id)
 
     def save(
         self,
@@ -80,10 +78,7 @@ class Recorder:
             partition_bytes=partition_bytes,
             attempts=list(map(self._attempt, scheduler.attempts.values())),
         )
-        with self._writing():
-            self._fs.write_bytes(
-                f"{self._directory}/{history.JOB_FILE}", json.dumps(record).encode()
-            )
+        self._write(history.JOB_FILE, json.dumps(record).encode())
         # The file grows with the number of tasks, so large jobs save it less often.
         cost_s = time.monotonic() - now_s
         self._due_s = now_s + max(SAVE_INTERVAL_S, min(50 * cost_s, 20))
@@ -110,18 +105,18 @@ class Recorder:
     def _ms(self, monotonic_s: float) -> int:
         return round(1000 * (self._epoch_s + monotonic_s))
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _write(self, name: str, data: bytes) -> bool:
         try:
             if not self._prepared:
-                self._prepared = True
                 self._make_directory()
+                self._prepared = True
+            self._fs.write_bytes(f"{self._directory}/{name}", data)
         except OSError as error:
-            self._warn(error)
-        try:
-            yield
-        except OSError as error:
-            self._warn(error)
+            if not self._warned:
+                self._warned = True
+                job_log.info("mapreduce.Job", f"Cannot write the job's history: {error}", "WARN")
+            return False
+        return True
 
     def _make_directory(self) -> None:
         """Each job's history is private, in a directory where every user can make one."""
@@ -132,9 +127,4 @@ class Recorder:
             self._fs.makedirs(self._root, exist_ok=True)
             for directory in missing if self._fs.scheme != "file" else ():
                 self._fs.chmod(directory, 0o1777 if directory in (self._root, "/tmp") else 0o755)
-        self._fs.mkdir(self._directory, mode=0o700)
-
-    def _warn(self, error: OSError) -> None:
-        if not self._warned:
-            self._warned = True
-            job_log.info("mapreduce.Job", f"Cannot write the job's history: {error}", "WARN")
+        self._fs.mkdir(self._directory, exist_ok=True, mode=0o700)

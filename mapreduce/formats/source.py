@@ -2,12 +2,10 @@
 
 import io
 from collections.abc import Iterable
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from mapreduce.errors import RecordError
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
+from minidoop.host.buffers import Buffer
 
 MAX_FIELD_BYTES = 512 << 20
 """The most that a length in a file may announce, and that one record or block may unpack to."""
@@ -78,7 +76,7 @@ class PieceReader(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+    def readinto(self, buffer: Buffer, /) -> int:
         target, piece = memoryview(buffer), self._rest or memoryview(next(self._pieces, b""))
         size = min(len(target), len(piece))
         target[:size], self._rest = piece[:size], piece[size:]

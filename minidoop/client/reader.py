@@ -4,17 +4,14 @@ import errno
 import io
 import time
 from bisect import bisect_right
-from typing import TYPE_CHECKING
 
 from minidoop.client.blocks import BlockSource
 from minidoop.client.namenode import NamenodeClient
 from minidoop.filesystem.base import SeekableReader, os_error
+from minidoop.host.buffers import Buffer
 from minidoop.protocol.checksums import CHUNK_SIZE
 from minidoop.protocol.messages import FIRST_WINDOW, LARGEST_WINDOW, LocatedBlock, LocatedFile
 from minidoop.protocol.replica_files import MAX_TRANSFER
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 _RETRY_PAUSES_S = (0, 0.25, 1, 2)
 
@@ -46,7 +43,7 @@ class Reader(SeekableReader):
         self._position = position
         return position
 
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+    def readinto(self, buffer: Buffer, /) -> int:
         self._check_open()
         into = memoryview(buffer).cast("B")[: max(0, self._entry.length - self._position)]
         filled = 0

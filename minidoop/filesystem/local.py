@@ -10,15 +10,12 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING
 
 from minidoop.filesystem.base import FileSystem, changed_error, os_error
 from minidoop.filesystem.writer import FileWriter, draft_beside
+from minidoop.host.buffers import Buffer
 from minidoop.host.paths import PathLike, is_within
 from minidoop.protocol.status import DiskUsage, FileStatus
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 BLOCK_SIZE = 32 << 20  # Hadoop's, so that a local file is cut into the same splits
 
@@ -48,7 +45,7 @@ class _VersionReader(io.FileIO):
         super().__init__(path)
         self._version = version
 
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+    def readinto(self, buffer: Buffer, /) -> int:
         size = super().readinto(buffer)
         if _version(os.fstat(self.fileno())) != self._version:
             raise changed_error(str(self.name))

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import fsspec
 
@@ -22,11 +22,9 @@ from minidoop.config import Configuration
 from minidoop.filesystem.base import FileSystem, SeekableReader, changed_error, os_error
 from minidoop.filesystem.local import BLOCK_SIZE
 from minidoop.filesystem.writer import FileWriter, draft_beside
+from minidoop.host.buffers import Buffer
 from minidoop.host.paths import PathLike, is_within
 from minidoop.protocol.status import FileStatus
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 # The keys under which different stores give a file's time and version.
 _MODIFIED_KEYS = ("mtime", "LastModified", "last_modified", "created")
@@ -85,7 +83,7 @@ class _Reader(SeekableReader):
 
             file.cache.fetcher, self._check = fetch_and_check, None
 
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+    def readinto(self, buffer: Buffer, /) -> int:
         view = memoryview(buffer).cast("B")
         data = self._file.read(len(view))
         if self._check:

@@ -10,10 +10,9 @@ import posixpath
 import sys
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+from minidoop.host.buffers import Buffer
 
 
 @atexit.register  # early, so that it runs after the program's own handlers, which may still write
@@ -61,7 +60,7 @@ class FileWriter(io.BufferedIOBase):
     def tell(self) -> int:
         return self._position
 
-    def write(self, data: "ReadableBuffer", /) -> int:
+    def write(self, data: Buffer, /) -> int:
         if self.closed:
             raise ValueError("write to closed file")
         if not (view := memoryview(data)).nbytes:
@@ -75,7 +74,7 @@ class FileWriter(io.BufferedIOBase):
         self._position += view.nbytes
         return view.nbytes
 
-    def writelines(self, lines: Iterable["ReadableBuffer"], /) -> None:
+    def writelines(self, lines: Iterable[Buffer], /) -> None:
         # If `lines` raises, the traceback holds this frame, so the file is not saved on collection.
         super().writelines(lines)
 

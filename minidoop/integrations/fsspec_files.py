@@ -7,7 +7,7 @@ import traceback
 from contextlib import closing
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from fsspec.caching import MMapCache
 from fsspec.compression import compr
@@ -16,9 +16,7 @@ from fsspec.spec import AbstractBufferedFile
 from minidoop.filesystem import unclosed
 from minidoop.filesystem.base import changed_error
 from minidoop.fs import FileWriter
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+from minidoop.host.buffers import Buffer
 
 # Modules whose frames can stand between a `with` block and the upload that ends it.
 _WRAPPER_MODULES = ("minidoop.integrations", "fsspec.", "pandas.io.common", "contextlib")
@@ -109,7 +107,7 @@ class WriteFile(io.BufferedIOBase):
     def tell(self) -> int:
         return self._writer.tell()
 
-    def write(self, data: "ReadableBuffer", /) -> int:
+    def write(self, data: Buffer, /) -> int:
         if self.closed:
             raise ValueError("write to closed file")
         return self._writer.write(data)
@@ -169,7 +167,7 @@ class CompressedFile(io.BufferedIOBase):
     def tell(self) -> int:
         return int(self._compressor.tell())
 
-    def write(self, data: "ReadableBuffer", /) -> int:
+    def write(self, data: Buffer, /) -> int:
         self._compressor.write(data)
         return memoryview(data).nbytes
 

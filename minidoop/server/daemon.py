@@ -45,8 +45,7 @@ def settle_in(conf: Configuration, name: str) -> None:
         format="%(asctime)s %(levelname)s %(name)s: %(message)s",
         handlers=[rotated, *([logging.StreamHandler()] if is_foreground else [])],
     )
-    for chatty in ("httpx", "uvicorn"):
-        logging.getLogger(chatty).setLevel(logging.WARNING)
+    logging.getLogger("uvicorn").setLevel(logging.WARNING)
 
 
 class _BoundedProtocol(HttpToolsProtocol):

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import msgspec
 from fastapi import Depends, FastAPI
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -93,6 +93,9 @@ class Site:
         self.access = access
         self.api.add_route("/health", self._health)
         self.api.add_route("/metrics", self._metrics)
+
+    def gauge(self, name: str, meaning: str, read: Callable[[], float]) -> None:
+        Gauge(f"minidoop_{name}", meaning, registry=self.metrics).set_function(read)
 
     def mount(self, prefix: str, handler: Handler, *, by_grant: bool = False) -> None:
         """Serve paths that start with `prefix` without FastAPI's routing, which halves the cost.

@@ -25,14 +25,15 @@ def pack(value: object) -> bytes:
 
 class Executor(ABC):
     name: str
+    _slots: list[Slot]
 
     @abstractmethod
     def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> str:
         """Make the job and its side files available to its tasks. Return their scratch URI."""
 
-    @abstractmethod
     def slots(self) -> list[Slot]:
         """Return the places where an attempt can run, busy or not."""
+        return self._slots
 
     @abstractmethod
     def launch(self, slot: Slot, assignment: Assignment) -> None: ...

@@ -35,9 +35,6 @@ class LocalExecutor(Executor):
             self._setup = self._setup._replace(side_files=directory, made_s=time.time())
         return workspace.uri
 
-    def slots(self) -> list[Slot]:
-        return self._slots
-
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         if slot not in self._workers or not self._workers[slot].alive:
             self._workers[slot] = WorkerProcess(self._setup, self._tidy_up, echo=self._echo)

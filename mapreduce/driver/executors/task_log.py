@@ -8,10 +8,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
+from minidoop.host.buffers import Buffer
 
 MAX_LOG_BYTES = 128 << 10
 
@@ -114,7 +113,7 @@ class _Tee(io.RawIOBase):
     def fileno(self) -> int:
         return self._echo.stream.fileno()
 
-    def write(self, data: "ReadableBuffer", /) -> int:
+    def write(self, data: Buffer, /) -> int:
         self._log.write(written := bytes(data))
         self._echo.write(written)
         return len(written)

@@ -72,9 +72,6 @@ class UberExecutor(Executor):
         self._plan = plan
         return workspace.uri
 
-    def slots(self) -> list[Slot]:
-        return self._slots
-
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         self._assignment, self._log = assignment, TaskLog()
 

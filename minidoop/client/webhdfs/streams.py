@@ -6,16 +6,14 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx
 
 from minidoop.client.webhdfs.session import Session, transport_errors
 from minidoop.filesystem.base import FileSystem, SeekableReader, changed_error, os_error
 from minidoop.filesystem.writer import FileWriter
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
+from minidoop.host.buffers import Buffer
 
 
 def version_of(status: dict[str, Any]) -> str:
@@ -48,7 +46,7 @@ class Download(SeekableReader):
             self._position = position
         return position
 
-    def readinto(self, buffer: "WriteableBuffer", /) -> int:
+    def readinto(self, buffer: Buffer, /) -> int:
         if self._position >= self.length:
             return 0
         if not self._unread:
