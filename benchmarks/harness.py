@@ -173,7 +173,7 @@ class Bench(ExitStack):
         self.scale = self.options.scale
         self.directory = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
         self._stored, self.start_times = set(), {}
-        for package in ("datanode", "mapreduce", "minidoop", "namenode", "shell"):
+        for package in ("datanode", "mapreduce", "minidoop", "namenode", "shell", "webui"):
             compileall.compile_dir(ROOT / package, quiet=1)
         memory_gib = psutil.virtual_memory().total / 2**30
         print(
