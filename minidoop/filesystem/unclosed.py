@@ -1,27 +1,32 @@
-"""What becomes of a file that is never closed.
+"""What becomes of a file that its program does not close itself.
 
 It is saved, as the built-in `open` would have it, when it is collected or the program ends. It is
-dropped instead if an exception is ending the program, or the task attempt that opened it.
+dropped instead if an exception is ending the program, the task attempt that opened it, or the
+statement that held the last reference to it.
 """
 
 import gc
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from types import FrameType, TracebackType
+from functools import partial
+from types import FrameType
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
+
+from minidoop.filesystem import stack
+
+UNFINISHED = "its `with` block or transaction did not finish"
 
 
 class File(Protocol):
     name: str
     saves_if_unclosed: bool
-
-    @property
-    def is_blank(self) -> bool: ...
+    is_abandoned: bool
+    is_undecided: bool
 
     def close(self) -> None: ...
 
@@ -33,40 +38,87 @@ class File(Protocol):
 class _Entry(NamedTuple):
     owner: object
     """The `settling` block in which it was opened, if any."""
+    opened_at: set[stack.Position]
     parts: dict[str, Any]
     """The file's attributes, held so that the collector does not close them before the file."""
 
 
 _open: WeakKeyDictionary[File, _Entry] = WeakKeyDictionary()
 _owner: ContextVar[object] = ContextVar("owner", default=None)
-_undecided: set[File] = set()  # kept until it is known whether an exception will be caught
-_in_cycles: list[File] = []
+_after_collection: list[Callable[[], None]] = []
 
 
 def opened(file: File) -> None:
-    _open[file] = _Entry(_owner.get(), vars(file))
+    _open[file] = _Entry(_owner.get(), set(map(stack.position, stack.callers())), vars(file))
 
 
 def closed(file: File) -> None:
     _open.pop(file, None)
-    _undecided.discard(file)
+
+
+def is_in_failed_block(file: File) -> bool:
+    """Whether a `with` block that has raised, since `file` was opened, is being left."""
+    opened_at = entry.opened_at if (entry := _open.get(file)) else set()
+    blocks = filter(stack.leaves_with_block, stack.callers())
+    return not opened_at.issuperset(map(stack.position, blocks))
+
+
+def is_cut_short(name: str, error: BaseException) -> bool:
+    """Whether `error` spoils the file of the `with` block that it ends."""
+    if not isinstance(error, SystemExit | GeneratorExit):
+        return True
+    if stack.is_normal_end(error):
+        return False
+    _warn(name, f"{error!r} cut its `with` block short")  # no traceback will say so
+    return True
 
 
 def collected(file: File, frame: FrameType | None) -> None:
-    """Save or drop a file whose last reference has just gone, while `frame` was running."""
-    if not file.saves_if_unclosed or _is_ending_on_exception():
-        _drop([file])
-    elif file not in _open:
+    """Prepare for the `close` that follows when `file` or its wrapper is collected under `frame`.
+
+    That `close` is put off until it is known whether an exception is the cause.
+    """
+    file.is_abandoned = file.saves_if_unclosed
+    if file.is_undecided:
+        return
+    if _is_ending_on_exception():
+        drop([file], "the program ends on an exception")
+    elif not (entry := _open.get(file)):
         # It is in a reference cycle. Wait, since its wrappers may still have bytes to flush.
-        _in_cycles.append(file)
-        if _save_after_collection not in gc.callbacks:
-            gc.callbacks.append(_save_after_collection)
-    elif not _is_unwinding(frame):
-        file.close()
-    elif file.is_blank:  # as in `fs.open(path, "w").write(fail())`, which may be tried again
+        file.is_undecided = True
+        after_collection(partial(_decide, file, has_raised=False))
+    elif frame and stack.position(frame) not in entry.opened_at:
+        # Otherwise `frame` called the function that opened the file, and that has returned.
+        file.is_undecided = True
+        stack.after_instruction(frame, partial(_decide, file))
+
+
+def after_collection(action: Callable[[], None]) -> None:
+    _after_collection.append(action)
+    if _finish_collection not in gc.callbacks:
+        gc.callbacks.append(_finish_collection)
+
+
+def drop(files: Sequence[File], cause: str) -> None:
+    for file in files:
         file.abort()
-    else:
-        _undecided.add(file)
+    if files:
+        _warn(", ".join(file.name for file in files), cause)
+
+
+def _warn(names: str, cause: str) -> None:
+    warnings.warn(f"Not saved, as {cause}: {names}", stacklevel=1)
+
+
+def _decide(file: File, has_raised: bool) -> None:
+    file.is_undecided = False
+    if file.is_abandoned and has_raised:
+        drop([file], "an exception interrupted the statement that held it")
+    elif file.is_abandoned:
+        try:
+            file.close()
+        except OSError as error:  # which the code that happens to be running does not expect
+            drop([file], f"closing failed with {error}")
 
 
 @contextmanager
@@ -76,7 +128,8 @@ def settling() -> Iterator[None]:
     try:
         yield
     except BaseException:
-        _drop(_still_open(owner))
+        for file in _still_open(owner):
+            file.abort()
         raise
     else:
         _save(_still_open(owner))
@@ -90,21 +143,19 @@ def _still_open(owner: object = None) -> list[File]:
 
 
 def _save(files: list[File]) -> None:
-    _drop([file for file in files if not file.saves_if_unclosed])
+    unfinished = [file for file in files if not file.saves_if_unclosed]
     files = [file for file in files if file.saves_if_unclosed]
-    _close_in_reverse([*files, *_wrappers_of(files)])
-
-
-def _drop(files: list[File]) -> None:
     for file in files:
-        file.abort()
+        file.is_abandoned, file.is_undecided = True, False
+    _close_in_reverse([*files, *_wrappers_of(files)])
+    drop(unfinished, UNFINISHED)
 
 
 def _close_in_reverse(files: Sequence[Any]) -> None:
     """Close them all, even if one fails."""
-    with ExitStack() as stack:
+    with ExitStack() as closing:
         for file in files:
-            stack.callback(file.close)
+            closing.callback(file.close)
 
 
 def _wrappers_of(files: Sequence[object]) -> list[object]:
@@ -126,36 +177,25 @@ def _is_wrapper(holder: object) -> bool:
     return hasattr(kind, "close") and hasattr(kind, "__del__") and kind.__name__[0].isupper()
 
 
-def _is_unwinding(frame: FrameType | None) -> bool:
-    """Whether an exception is passing through `frame`. A finalizer sees only its new traceback."""
-    return frame is not None and any(
-        type(young) is TracebackType and young.tb_frame is frame and young.tb_lasti == frame.f_lasti
-        for generation in (0, 1)
-        for young in gc.get_objects(generation)
-    )
-
-
 def _is_ending_on_exception() -> bool:
     # A prompt or a test runner also leaves its last traceback here, and then carries on.
     traceback = getattr(sys, "last_traceback", None)
     return traceback is not None and not traceback.tb_frame.f_back and not hasattr(sys, "ps1")
 
 
-def _save_after_collection(phase: str, _: object) -> None:
+def _finish_collection(*_: object) -> None:
     # Unregister at once, since a Ctrl-C that arrives during a collector's callback is lost.
-    gc.callbacks.remove(_save_after_collection)
-    files, _in_cycles[:] = _in_cycles[:], []
-    _close_in_reverse(files)
+    gc.callbacks.remove(_finish_collection)
+    with ExitStack() as actions:
+        while _after_collection:
+            actions.callback(_after_collection.pop())
 
 
 def settle_at_exit() -> None:
-    files = _still_open()
-    if not _is_ending_on_exception():
-        _save(files)
-    elif files:
-        _drop(files)
-        names = ", ".join(file.name for file in files)
-        warnings.warn(f"Not saved, as the program ends on an exception: {names}", stacklevel=1)
+    if _is_ending_on_exception():
+        drop(_still_open(), "the program ends on an exception")
+    else:
+        _save(_still_open())
 
 
 def _disown_all() -> None:

@@ -9,7 +9,7 @@ import os
 import posixpath
 import sys
 from abc import abstractmethod
-from collections.abc import Iterable
+from types import FrameType
 from typing import Any, Self
 
 from minidoop.host.buffers import Buffer
@@ -31,6 +31,12 @@ class FileWriter(io.BufferedIOBase):
 
     saves_if_unclosed = True
     """Turned off by `with`, and by whoever else decides for itself when the file is whole."""
+    saves_if_blank = True
+    """Whether to save it even if it is abandoned with nothing written."""
+    is_abandoned = False
+    """Nobody closed it, so any `close` comes from a finalizer or from `unclosed`."""
+    is_undecided = False
+    """`close` does nothing for now, as `unclosed` is waiting to see how the program goes on."""
 
     def __init__(self, name: str, position: int = 0) -> None:
         from minidoop.filesystem import unclosed
@@ -38,10 +44,6 @@ class FileWriter(io.BufferedIOBase):
         self.name = name
         self._position = self._start = position
         unclosed.opened(self)
-
-    @property
-    def is_blank(self) -> bool:
-        return self._position == self._start
 
     @abstractmethod
     def _write(self, data: memoryview) -> None:
@@ -55,6 +57,11 @@ class FileWriter(io.BufferedIOBase):
         """Undo the write. Also called after `_write` or `_commit` has failed."""
 
     def writable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        # As with `GzipFile`, it cannot go back. But only then does a text layer ask `tell` whether
+        # a byte order mark is due.
         return True
 
     def tell(self) -> int:
@@ -74,11 +81,27 @@ class FileWriter(io.BufferedIOBase):
         self._position += view.nbytes
         return view.nbytes
 
-    def writelines(self, lines: Iterable[Buffer], /) -> None:
-        # If `lines` raises, the traceback holds this frame, so the file is not saved on collection.
-        super().writelines(lines)
+    def abort_if_fragment(self) -> None:
+        """Drop the file if a `close` at this point would only be the tidying up after a failure."""
+        from minidoop.filesystem import unclosed
+
+        if self.is_abandoned:
+            if self._position == self._start and not self.saves_if_blank:
+                self.abort()
+        elif (error := sys.exception()) and unclosed.is_in_failed_block(self):
+            self.end_block(error)
+
+    def end_block(self, error: BaseException | None) -> None:
+        """Drop the file if `error`, which ends its `with` block, means that it is not whole."""
+        from minidoop.filesystem import unclosed
+
+        if error and not self.closed and unclosed.is_cut_short(self.name, error):
+            self.abort()
 
     def close(self) -> None:
+        if self.is_undecided:
+            return
+        self.abort_if_fragment()
         if self.closed:
             return
         try:
@@ -104,17 +127,30 @@ class FileWriter(io.BufferedIOBase):
         self.saves_if_unclosed = False
         return super().__enter__()
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:
-            self.close()
-        else:
-            self.abort()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.end_block(error)
+        self.close()
+
+    def abandon(self, frame: FrameType | None) -> None:
+        """Note that it, or a wrapper that will close it, is being collected while `frame` runs."""
+        from minidoop.filesystem import unclosed
+
+        if not self.closed:
+            unclosed.collected(self, frame)
+
+    def _dealloc_warn(self, _: object) -> None:
+        """The wrappers in `io` call this before `close`, if they are being collected."""
+        self.abandon(sys._getframe().f_back)
 
     def __del__(self) -> None:
         if hasattr(self, "_start") and not self.closed:
             from minidoop.filesystem import unclosed
 
-            unclosed.collected(self, sys._getframe().f_back)
+            if self.saves_if_unclosed:
+                self.abandon(sys._getframe().f_back)
+                self.close()
+            else:
+                unclosed.drop([self], unclosed.UNFINISHED)
 
 
 class TextWriter(io.TextIOWrapper):
@@ -128,21 +164,10 @@ class TextWriter(io.TextIOWrapper):
             writer.abort()
             raise
 
-    def writelines(self, lines: Iterable[str], /) -> None:  # type: ignore[override]
-        # As in `FileWriter`.
-        super().writelines(lines)
-
     def __enter__(self) -> Self:
-        self._writer.saves_if_unclosed = False
+        self._writer.__enter__()
         return super().__enter__()
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:
-            self.close()
-        else:
-            self._writer.abort()
-
-    def __del__(self) -> None:
-        """Flush the text. `FileWriter` decides whether an unclosed file is saved."""
-        if not self._writer.closed and self.buffer:  # which is None once it is detached
-            self.flush()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._writer.end_block(error)
+        self.close()

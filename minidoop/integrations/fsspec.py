@@ -111,7 +111,7 @@ class MinidoopFileSystem(AbstractFileSystem):  # type: ignore[misc]
             shutil.copyfileobj(source, target, 1 << 20)
 
     def put_file(self, lpath: str, rpath: str, *args: Any, **options: Any) -> None:
-        if is_upload_of_failed_write():
+        if is_upload_of_failed_write(rpath):
             Path(lpath).unlink(missing_ok=True)  # the cache would serve this copy as the file
         else:
             super().put_file(lpath, rpath, *args, **options)

@@ -1,19 +1,17 @@
 """Our files in the shapes that fsspec, its caches and its users expect."""
 
-import dis
 import io
 import sys
-import traceback
 from contextlib import closing
 from pathlib import Path
-from types import FrameType
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 from fsspec.caching import MMapCache
 from fsspec.compression import compr
 from fsspec.spec import AbstractBufferedFile
 
-from minidoop.filesystem import unclosed
+from minidoop.filesystem import stack, unclosed
 from minidoop.filesystem.base import changed_error
 from minidoop.fs import FileWriter
 from minidoop.host.buffers import Buffer
@@ -22,26 +20,25 @@ from minidoop.host.buffers import Buffer
 _WRAPPER_MODULES = ("minidoop.integrations", "fsspec.", "pandas.io.common", "contextlib")
 
 
-def _leaves_with_block(frame: FrameType) -> bool:
-    """Whether `frame` is calling the `__exit__` of a `with` block that has raised."""
-    return dis.opname[frame.f_code.co_code[frame.f_lasti]] == "WITH_EXCEPT_START"
-
-
-def _callers() -> list[FrameType]:
-    return [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-
-
-def is_upload_of_failed_write() -> bool:
+def is_upload_of_failed_write(path: str) -> bool:
     """`simplecache` and `filecache` write to a local file, and upload it even after an error."""
+    if not (error := sys.exception()):
+        return False
     from_cache = False
-    for frame in _callers() if sys.exception() else ():
+    for frame in stack.callers():
         module: str = frame.f_globals.get("__name__", "")
         from_cache |= module == "fsspec.implementations.cached"
-        if _leaves_with_block(frame):
-            return from_cache
+        if stack.leaves_with_block(frame):
+            return from_cache and unclosed.is_cut_short(path, error)
         if not module.startswith(_WRAPPER_MODULES):
             break
     return False
+
+
+def _is_pandas_giving_up() -> bool:
+    """If it cannot set up compression, pandas closes the file in an `except` clause."""
+    traceback = sys.exc_info()[2]
+    return bool(traceback and traceback.tb_frame.f_globals.get("__name__") == "pandas.io.common")
 
 
 class ReadFile(io.BufferedReader):
@@ -82,73 +79,57 @@ class CachedReadFile(AbstractBufferedFile):  # type: ignore[misc]
 
 
 class WriteFile(io.BufferedIOBase):
-    """A file that is dropped if a `with` block closes it because of an error.
-
-    fsspec, pandas and the text and compression layers then call a plain `close`, so this looks at
-    the call stack. An active exception is not enough: an `except` clause may close a whole file.
-    """
+    """A file that, in a transaction, is closed first and committed later."""
 
     mode = "wb"
 
     def __init__(self, writer: FileWriter, autocommit: bool) -> None:
-        self._writer, self.autocommit = writer, autocommit
+        self.writer, self.autocommit = writer, autocommit
         writer.saves_if_unclosed = autocommit
+        writer.saves_if_blank = False  # PyArrow leaves such a file when it refuses an option
         self.name = self.path = writer.name
-        self._earlier_error = sys.exception()
-        self._is_abandoned = False
+        self._dealloc_warn = writer._dealloc_warn
 
     @property
     def closed(self) -> bool:
-        return super().closed or self._writer.closed
+        return super().closed or self.writer.closed
 
     def writable(self) -> bool:
         return True
 
+    def seekable(self) -> bool:
+        return self.writer.seekable()
+
     def tell(self) -> int:
-        return self._writer.tell()
+        return self.writer.tell()
 
     def write(self, data: Buffer, /) -> int:
         if self.closed:
             raise ValueError("write to closed file")
-        return self._writer.write(data)
+        return self.writer.write(data)
 
     def close(self) -> None:
-        if self.closed:
+        if self.closed or self.writer.is_undecided:
             return
         super().close()
-        if self._has_failed():
+        self.writer.abort_if_fragment()
+        if _is_pandas_giving_up():
             self.discard()
-        elif self.autocommit and not self._is_abandoned:
+        elif self.autocommit:
             self.commit()
 
     def commit(self) -> None:
-        self._writer.close()
+        self.writer.close()
 
     def discard(self) -> None:
-        self._writer.abort()
-
-    def abandon(self, _: object = None) -> None:
-        """Note that nobody closed the file, so that `unclosed` decides whether it is saved."""
-        self._is_abandoned = True
-
-    _dealloc_warn = abandon  # a text layer calls this before `close`, if it is being collected
-
-    def _has_failed(self) -> bool:
-        is_new_error = sys.exception() not in (None, self._earlier_error)
-        if is_new_error and any(map(_leaves_with_block, _callers())):
-            return True
-        # PyArrow leaves a file open and empty when it refuses an option.
-        return self._writer.is_blank and (
-            self._is_abandoned or any(frame.f_globals is vars(unclosed) for frame in _callers())
-        )
+        self.writer.abort()
 
     def __enter__(self) -> Self:
-        self._writer.saves_if_unclosed = False
+        self.writer.saves_if_unclosed = False
         return super().__enter__()
 
     def __del__(self) -> None:
-        self.abandon()
-        self.close()
+        """Leave it to the writer's own finalizer."""
 
 
 class CompressedFile(io.BufferedIOBase):
@@ -157,19 +138,24 @@ class CompressedFile(io.BufferedIOBase):
     mode = "wb"
 
     def __init__(self, file: WriteFile, compression: str, mode: str) -> None:
-        self._file, self.name = file, file.name
-        self._dealloc_warn = file.abandon
-        self._compressor = compr[compression](file, mode=mode[0])
+        self._file, self.name, self._position = file, file.name, file.tell()
+        self._dealloc_warn = file._dealloc_warn
+        self._compressor = _compressors[self] = compr[compression](file, mode=mode[0])
 
     def writable(self) -> bool:
         return True
 
+    def seekable(self) -> bool:
+        return self._file.seekable()
+
     def tell(self) -> int:
-        return int(self._compressor.tell())
+        # Not zero in an append, so that a text layer writes no second byte order mark.
+        return self._position
 
     def write(self, data: Buffer, /) -> int:
         self._compressor.write(data)
-        return memoryview(data).nbytes
+        self._position += (size := memoryview(data).nbytes)
+        return size
 
     def close(self) -> None:
         super().close()
@@ -178,5 +164,12 @@ class CompressedFile(io.BufferedIOBase):
                 self._compressor.close()
 
     def __del__(self) -> None:
-        self._file.abandon()
-        self.close()
+        if self in _compressors:
+            self._file.writer.abandon(sys._getframe().f_back)
+            self.close()
+        elif hasattr(self, "_compressor"):  # in a cycle, where a text layer may have yet to flush
+            unclosed.after_collection(self.close)
+
+
+# Held from here, so that the collector does not close a compressor before the layers above it.
+_compressors: WeakKeyDictionary[CompressedFile, object] = WeakKeyDictionary()

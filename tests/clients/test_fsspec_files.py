@@ -1,5 +1,6 @@
 """Failed writes, files that are never closed, and fsspec's caches."""
 
+import csv
 import errno
 import gc
 import gzip
@@ -63,6 +64,9 @@ PANDAS = {
     "csv": lambda frame, uri: frame.to_csv(uri, chunksize=1),
     "compressed csv": lambda frame, uri: frame.to_csv(uri, chunksize=1, compression="gzip"),
     "zipped csv": lambda frame, uri: frame.to_csv(uri, chunksize=1, compression="zip"),
+    "gzip's option": lambda frame, uri: frame[:1].to_csv(
+        uri, compression={"method": "gzip", "compresslevel": 99}
+    ),
     "pickle": lambda frame, uri: frame.to_pickle(uri),
     "feather": lambda frame, uri: frame.to_feather(uri),
     "parquet": lambda frame, uri: frame.to_parquet(uri),
@@ -101,6 +105,35 @@ def test_a_transaction_leaves_out_a_file_that_failed(store, fs, path):
             raise KeyError
         store.pipe(f"{path}2", b"whole")
     assert fs.read_many([path, f"{path}2"]) == [OLD, b"whole"]
+
+
+@pytest.mark.parametrize("mode", ["wb", "w"])
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_an_unclosed_file_in_a_cycle_is_saved_whole(mode, compression, store, fs, path):
+    cycle = [store.open(path, mode, compression=compression)]
+    cycle[0].write(b"new" if "b" in mode else "new")
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert (gzip.decompress if compression else bytes)(fs.read_bytes(path)) == b"new"
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_an_unclosed_file_goes_by_how_its_statement_ends(compression, store, fs, path):
+    with pytest.warns(match="Not saved"), pytest.raises(csv.Error):
+        csv.writer(store.open(path, "w", compression=compression)).writerows([[1], 2])
+    assert fs.read_bytes(path) == OLD
+    csv.writer(store.open(path, "w", compression=compression)).writerows([[1]])
+    assert (gzip.decompress if compression else bytes)(fs.read_bytes(path)) == b"1\r\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_text_has_one_byte_order_mark(encoding, compression, store, fs, path):
+    for mode in "wa":
+        with store.open(path, mode, encoding=encoding, compression=compression) as file:
+            file.write(mode)
+    assert (gzip.decompress if compression else bytes)(fs.read_bytes(path)) == "wa".encode(encoding)
 
 
 UNCLOSED = """

@@ -1,10 +1,15 @@
-"""A file that is never closed is saved, unless an exception ends its program or its attempt."""
+"""A file is saved, closed or not, unless an exception cuts its writing short."""
 
+import csv
 import gc
 import gzip
 import io
+import json
+import pickle
 import subprocess
 import sys
+import zipfile
+from contextlib import closing, suppress
 
 import pytest
 
@@ -52,14 +57,141 @@ def test_a_file_in_a_cycle_is_saved_with_the_text_that_its_wrapper_held(place, w
     assert fs.read_bytes(path) == b"text"
 
 
-def test_an_exception_before_the_first_write_keeps_the_old_file_and_frees_it(place):
+def one_line_then_an_error():
+    yield "one"
+    raise KeyError
+
+
+FAILING = {
+    "an argument": lambda fs, path: fs.open(path, "w").write(str(1 / 0)),
+    "bytes as text": lambda fs, path: fs.open(path, "w").write(b"bytes"),
+    "encoding": lambda fs, path: fs.open(path, "w", encoding="ascii").write("\xe9"),
+    "lines": lambda fs, path: fs.open(path, "w").writelines(one_line_then_an_error()),
+    "pickle": lambda fs, path: pickle.dump([bytes(100_000), lambda: 1], fs.open(path, "wb")),
+    "csv": lambda fs, path: csv.writer(fs.open(path, "w")).writerows([[1], 2]),
+    "a wrapper": lambda fs, path: io.TextIOWrapper(fs.open(path, "wb")).writelines(["a", 2]),
+}
+
+
+@pytest.mark.parametrize("write", FAILING.values(), ids=list(FAILING))
+def test_a_statement_that_raises_keeps_the_old_file_and_frees_it(place, write):
     fs, path = place
-    with pytest.raises(ZeroDivisionError):
+    with pytest.warns(match=f"Not saved.*{path}"), suppress(Exception):
+        write(fs, path)
+    assert fs.read_bytes(path) == b"old"
+    fs.write_bytes(path, b"new")
+
+
+def test_an_error_caught_on_the_spot_or_in_opening_keeps_the_old_file(place):
+    fs, path = place
+    with pytest.warns(match="Not saved"), suppress(ZeroDivisionError):
         fs.open(path, "w").write(str(1 / 0))
     with pytest.raises(LookupError):
         fs.open(path, "w", encoding="no such")
     assert fs.read_bytes(path) == b"old"
     fs.write_bytes(path, b"new")
+
+
+def test_a_file_is_saved_before_whatever_comes_next(place):
+    fs, path = place
+
+    def add(text):
+        file = fs.open(path, "a")
+        file.write(text)
+
+    list(map(add, "12"))
+    json.dump(3, fs.open(path, "a"))
+    try:
+        raise KeyError
+    except KeyError:
+        fs.open(path, "a").write("4")
+        assert fs.read_bytes(path) == b"old1234"
+
+
+def test_a_debugger_misses_no_line_and_changes_nothing(place):
+    fs, path = place
+    lines, earlier = [], sys.gettrace()
+
+    def program():
+        fs.open(path, "w").write("new")
+        return fs.read_bytes(path)
+
+    def debugger(frame, event, _):
+        if frame.f_code is program.__code__:
+            lines.append((event, frame.f_lineno - frame.f_code.co_firstlineno))
+        return debugger
+
+    sys.settrace(debugger)
+    try:
+        assert (program(), sys.gettrace()) == (b"new", debugger)
+    finally:
+        sys.settrace(earlier)
+    assert lines == [("call", 0), ("line", 1), ("line", 2), ("return", 2)]
+
+
+@pytest.mark.parametrize("wrap", [io.TextIOWrapper, io.BufferedWriter, closing])
+def test_a_wrapper_that_is_left_on_an_error_saves_nothing(place, wrap):
+    fs, path = place
+    with pytest.raises(KeyError), fs.open(path, "wb") as file, wrap(file):
+        file.write(b"half")
+        raise KeyError
+    assert fs.read_bytes(path) == b"old"
+
+
+@pytest.mark.parametrize("mode", ["w", "wb"])
+def test_only_a_blocks_own_successful_exit_saves_its_file(place, mode):
+    fs, path = place
+    data = b"new" if "b" in mode else "new"
+
+    def signal_handler(status):
+        sys.exit(status)
+
+    for leave, status in [(sys.exit, 1), (signal_handler, 0)]:
+        with pytest.warns(match="Not saved"), suppress(SystemExit), fs.open(path, mode) as file:
+            file.write(data)
+            leave(status)
+        assert fs.read_bytes(path) == b"old"
+    with pytest.raises(SystemExit), fs.open(path, mode) as file:
+        file.write(data)
+        sys.exit(0)
+    assert fs.read_bytes(path) == b"new"
+
+
+def test_a_generator_saves_its_file_only_if_it_is_closed_in_good_order(place):
+    fs, path = place
+
+    def started():
+        def sink():
+            with fs.open(path, "w") as file:
+                file.write("new")
+                yield
+
+        next(generator := sink())
+        return generator
+
+    with pytest.warns(match="Not saved"), suppress(KeyError), closing(started()):
+        raise KeyError
+    with pytest.warns(match="Not saved"):
+        started()
+    assert fs.read_bytes(path) == b"old"
+    started().close()
+    assert fs.read_bytes(path) == b"new"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-8-sig"])
+def test_text_has_one_byte_order_mark(place, encoding):
+    fs, path = place
+    for mode in "wa":
+        with fs.open(path, mode, encoding=encoding) as file:
+            file.write(mode)
+    assert fs.read_bytes(path) == "wa".encode(encoding)
+
+
+def test_a_zip_archive_is_written_without_seeking(place):
+    fs, path = place
+    with fs.open(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("a", "text")
+    assert zipfile.ZipFile(io.BytesIO(fs.read_bytes(path))).read("a") == b"text"
 
 
 SCRIPT = """
@@ -114,7 +246,8 @@ def test_a_program_saves_its_open_files_unless_it_ends_on_an_exception(fs, workd
     run = subprocess.run([sys.executable, "-c", SCRIPT, workdir, ending], capture_output=True)
     found = {name: fs.read_bytes(f"{workdir}/{name}") for name in NAMES}
     if ending == "pass":
-        assert (run.returncode, run.stderr) == (0, b"")
+        assert (run.returncode, run.stderr.count(b"UserWarning")) == (0, 1)
+        assert f"did not finish: {workdir}/with\n" in run.stderr.decode()
         found["zipped"] = gzip.decompress(found["zipped"])
         assert found == dict.fromkeys(NAMES, b"new") | {"with": b"old"}
     else:
