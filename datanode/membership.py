@@ -6,13 +6,13 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 from datanode.identity import ClusterMismatchError, Identity
 from datanode.link import REPORT_PAGE, ask
 from datanode.scanner import Scanner
 from datanode.space import Space
-from datanode.store import ReplicaStore
+from datanode.store import RefusedError, ReplicaStore
 from minidoop.client.blocks import BlockSource, spans
 from minidoop.client.namenode import NamenodeClient
 from minidoop.protocol.checksums import chunk_crcs
@@ -153,6 +153,9 @@ class Membership:
             for block_id, newest_stamp in orders.deletes:
                 if not self._stopping:
                     self._store.delete(block_id, newest_stamp)
+            for replica, length in orders.trims:
+                with suppress(RefusedError):  # it is damaged, which the scanner will report
+                    self._store.trim(replica, length)
         except OSError as error:
             log.error("Cannot delete: %s", error)
 

@@ -22,7 +22,7 @@ class ReplicaEvent(Enum):
     COPY = auto()
     """Healing or balancing puts another node's replica in its place."""
     TRIM = auto()
-    """The scanner cuts off what an append left and never committed."""
+    """The namenode orders it cut back to drop what an append left and never committed."""
     DELETE = auto()
     RESTART = auto()
 

@@ -59,14 +59,14 @@ class Scanner:
         for start in range(0, len(block_ids), REPORT_PAGE):
             present = map(self._store.check_present, block_ids[start : start + REPORT_PAGE])
             replicas = {replica.block_id: replica for replica in present if replica}
-            known = ask(self._namenode, "blocks_to_scan", list[tuple[Block, bool]], list(replicas))
-            for block, may_trim in known:
+            known = ask(self._namenode, "blocks_to_scan", list[Block], list(replicas))
+            for block in known:
                 if self._stopping.is_set():
                     return
                 if replicas[block.id].stamp >= block.stamp:
-                    self._check(replicas[block.id], block, may_trim)
+                    self._check(replicas[block.id], block)
 
-    def _check(self, replica: Replica, block: Block, may_trim: bool) -> None:
+    def _check(self, replica: Replica, block: Block) -> None:
         try:
             with closing(ReplicaFiles(self._store.directory, block.id, replica.stamp)) as files:
                 check_replica(files, block, self._pace)
@@ -78,9 +78,6 @@ class Scanner:
             log.warning("blk_%d is corrupt: %s", block.id, error)
             grant = self._grants.for_read(block.id)
             self._namenode.call_once("files.report_corrupt", block, grant, [self._node_id])
-        else:
-            if may_trim:
-                self._store.trim(replica, block.length)
 
     def _pace(self, size: int) -> None:
         if self._bytes_per_s:

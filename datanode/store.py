@@ -175,13 +175,10 @@ class ReplicaStore:
             return self.get(block_id)
 
     def trim(self, replica: Replica, length: int) -> None:
-        """Cut off what a dead writer appended, unless the replica has changed since it was seen."""
+        """Cut off what a failed append left, unless the replica has changed since its report."""
         with self.holding([replica.block_id]):
-            if (
-                (self.state_of(replica.block_id), ReplicaEvent.TRIM) in NEXT
-                and self.get(replica.block_id) is replica
-                and os.path.getsize(data_path(self.directory, replica.block_id)) > length
-            ):
+            may_trim = (self.state_of(replica.block_id), ReplicaEvent.TRIM) in NEXT
+            if may_trim and self.get(replica.block_id) == replica:
                 self._cut(replica, length)
 
     def abandon(self, block_id: int, stamp: int) -> None:
@@ -189,6 +186,10 @@ class ReplicaStore:
         with self.holding([block_id]):
             if (incoming := self._incoming.get(block_id)) and incoming.stamp == stamp:
                 self._interrupt(block_id, ReplicaEvent.ABANDON)
+                if replica := self.get(block_id):
+                    # Report its true length, as a restart would, so that a trim is ordered.
+                    size = os.path.getsize(data_path(self.directory, block_id))
+                    self._record(block_id, replica._replace(length=size))
 
     def probe(self) -> None:
         """Raise if the disk no longer takes writes."""

@@ -1,7 +1,6 @@
 """Reading and writing many small files with the round trips and syncs of one."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from minidoop.client import leases
@@ -75,6 +74,7 @@ def _read(namenode: NamenodeClient, located: list[Any]) -> bytes | OSError:
 def _write_batch(
     namenode: NamenodeClient, files: list[tuple[str, bytes]], options: tuple[object, ...]
 ) -> list[OSError | None]:
+    leases.finish_abandoning(namenode)
     created = namenode.call_each("writes.create", [(path, *options) for path, _ in files])
     errors = [outcome if isinstance(outcome, OSError) else None for outcome in created]
     held = {index: Lease.decode(lease) for index, lease in enumerate(created) if not errors[index]}
@@ -97,10 +97,7 @@ def _write_batch(
     finally:
         for lease in held.values():
             leases.release(namenode, lease)
-        if unfinished:
-            with suppress(OSError):
-                abandoned = [[lease.id] for lease in unfinished.values()]
-                namenode.call_once("writes.abandon/each", *abandoned)
+        leases.abandon(namenode, unfinished.values())
     return errors
 
 

@@ -210,7 +210,9 @@ class DistributedFileSystem(FileSystem):
         return overwrite, parents, mode, replication, block_size, umask
 
     def _writer(self, method: str, path: PathLike, *arguments: object) -> "Writer":
+        from minidoop.client import leases
         from minidoop.client.writer import Writer
 
+        leases.finish_abandoning(self.namenode)
         path = self.absolute(path)
         return Writer(self.namenode, path, Lease.decode(self._call(method, path, *arguments)))

@@ -1,7 +1,7 @@
 """A file open for writing. Nothing that it writes shows until it is closed."""
 
 import errno
-from contextlib import closing, suppress
+from contextlib import closing
 
 from minidoop.client import leases
 from minidoop.client.blocks import BlockSource, spans
@@ -120,9 +120,7 @@ class Writer(FileWriter):
         leases.release(self._namenode, self._lease)
 
     def _discard(self) -> None:
-        leases.release(self._namenode, self._lease)
+        leases.abandon(self._namenode, [self._lease])
         self._uploader.close()
         for block in self._blocks:
             block.drop_spool()
-        with suppress(OSError):  # the lease then runs out instead
-            self._namenode.call_once("writes.abandon", self._lease.id)

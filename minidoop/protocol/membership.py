@@ -57,3 +57,5 @@ class Orders(NamedTuple):
     """Blocks to scan now."""
     abandon: Sequence[tuple[int, int]] = ()
     """Those of the heartbeat's `writing` that no lease covers."""
+    trims: Sequence[tuple[Replica, int]] = ()
+    """Replicas, as they were reported, with bytes that no append will commit; and what to keep."""

@@ -102,7 +102,9 @@ class BlockManager:
             self._check_start(now_s)
         orders = self._orders_for(node, now_s)
         if beat.writing:
-            return orders._replace(abandon=self._note_writing(node, beat.writing))
+            orders = orders._replace(abandon=self._note_writing(node, beat.writing))
+        if node.overlong and self.may_heal and not self.unknown_blocks:
+            orders = orders._replace(trims=self._trims_for(node))
         return orders
 
     def tick(self, now_s: float, limit: int = 2000) -> None:
@@ -279,6 +281,8 @@ class BlockManager:
                 damage = Damage.OUTDATED
             elif length < record.block.length:
                 damage = Damage.CORRUPT
+            elif length > record.block.length and record.care.copies:
+                node.overlong[block_id] = Replica(block_id, stamp, length)
             if block_id in node.blocks:
                 known = self.blocks.damage_on(node, block_id)
                 # Ignore damage in a report that is older than a writer's acknowledgement.
@@ -299,6 +303,17 @@ class BlockManager:
                 self.expect(block_id, [node])  # a restart or a full report made us forget it
                 self._review([block_id])
         return orphans
+
+    def _trims_for(self, node: Node) -> list[tuple[Replica, int]]:
+        """Return the overlong replicas to cut back. Those of an open append wait for its end."""
+        overlong, node.overlong = node.overlong, {}
+        trims = []
+        for block_id, record in self._catalog.records(overlong).items():
+            if not record.care.removes:
+                node.overlong[block_id] = overlong[block_id]
+            elif overlong[block_id].length > record.block.length:
+                trims.append((overlong[block_id], record.block.length))
+        return trims
 
     def _note_gone(self, node: Node, block_ids: Iterable[int]) -> None:
         if lost := [block_id for block_id in block_ids if block_id in node.blocks]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from minidoop.protocol.membership import BlockCommand, Usage
+from minidoop.protocol.membership import BlockCommand, Replica, Usage
 from minidoop.protocol.messages import Address
 
 
@@ -44,6 +44,8 @@ class Node:
     unsent_commands: list[BlockCommand] = field(default_factory=list)
     unsent_deletes: list[int] = field(default_factory=list)
     suspects: set[int] = field(default_factory=set)
+    overlong: dict[int, Replica] = field(default_factory=dict)
+    """Replicas that were reported to be longer than their block's committed length."""
 
     @property
     def rack(self) -> str:

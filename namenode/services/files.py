@@ -165,11 +165,14 @@ class Files(Service):
 
     @rpc_change
     def rename(self, caller: Caller, source: str, target: str, overwrite: bool = False) -> None:
-        """Give `source` exactly the name `target`. A file being written there moves too."""
+        """Give `source` exactly the name `target`.
+
+        A new file's writer follows. One that is overwriting `source` does not, as its close would
+        destroy what was moved.
+        """
         old, new = (self._permissions.walk(caller.user, path) for path in (source, target))
-        moved = self._named_by(old)
-        for inode in moved:
-            self._permissions.require_removal(caller.user, old, inode)
+        moved = self._named_by(old)[0]
+        self._permissions.require_removal(caller.user, old, moved)
         self._permissions.require_unprotected(old)
         parent = new.parent
         self._permissions.require(caller.user, new, parent, WRITE)
@@ -182,17 +185,16 @@ class Files(Service):
         self._lifecycle.apply(self._tree.draft_at(new), FileEvent.CLAIM, new.path)
         if replaced := new.found:
             self._permissions.require_removal(caller.user, new, replaced)
-            if replaced.is_dir != moved[0].is_dir:
+            if replaced.is_dir != moved.is_dir:
                 raise os_error(errno.EISDIR if replaced.is_dir else errno.ENOTDIR, new.path)
             self._require_empty(replaced, new.path)
-            if moved[0].draft:  # the file stays until the draft is closed
+            if moved.draft:  # the file stays until the draft is closed
                 self._lifecycle.apply(replaced, FileEvent.CLAIM, new.path)
-                self._leases.allow_overwrite(moved[0].id)
+                self._leases.allow_overwrite(moved.id)
             else:
                 self._lifecycle.apply(replaced, FileEvent.REPLACE, new.path)
-        for inode in moved:
-            self._lifecycle.apply(inode, FileEvent.RENAME, old.path)
-            self._tree.move(inode, parent.id, new.names[-1])
+        self._lifecycle.apply(moved, FileEvent.RENAME, old.path)
+        self._tree.move(moved, parent.id, new.names[-1])
 
     @rpc_change
     def delete(self, caller: Caller, path: str, recursive: bool = False) -> None:

@@ -59,10 +59,10 @@ class Members(Service):
         return self._manager.heartbeat(beat, time.monotonic())
 
     @rpc
-    def blocks_to_scan(self, caller: Caller, block_ids: list[int]) -> list[tuple[Block, bool]]:
-        """Describe the blocks that have bytes to check, and say whether each may be trimmed."""
+    def blocks_to_scan(self, caller: Caller, block_ids: list[int]) -> list[Block]:
+        """Describe the blocks that have bytes to check."""
         _require_member(caller)
         if self._manager.unknown_blocks or not self._manager.may_heal:
-            return []  # the namespace may be an old one, and replicas would be trimmed to it
+            return []  # the namespace may be out of date
         records = self._catalog.records(block_ids).values()
-        return [(record.block, record.care.removes) for record in records if record.care.copies]
+        return [record.block for record in records if record.care.copies]

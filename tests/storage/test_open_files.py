@@ -19,6 +19,7 @@ from tests.storage.support import (
     noise,
     put,
     replica_files,
+    replica_of,
     wait_for_heartbeats,
 )
 from tests.storage.test_writers import SHORT_LEASES, fall_silent, succeeds
@@ -159,6 +160,50 @@ def test_a_file_being_written_replaces_the_one_that_it_was_renamed_over_when_clo
     assert (fs.listdir(workdir), fs.read_bytes(target)) == (["target"], b"new")
 
 
+def test_a_file_that_is_moved_while_it_is_being_overwritten_keeps_its_bytes(fs, workdir):
+    put(fs, path := f"{workdir}/f", b"first")
+    with fs.create(path, overwrite=True) as file:
+        file.write(b"second")
+        fs.rename(path, f"{path}.bak")
+    with fs.create(path, overwrite=True) as file:
+        file.write(b"third")
+        trashed = Trash(fs, 60, f"{workdir}/.Trash").take(path)
+    assert fs.read_many([f"{path}.bak", trashed, path]) == [b"first", b"second", b"third"]
+
+
+@pytest.mark.parametrize("block_size", [1 << 27, 1 << 20], ids=["in mid-block", "block filled"])
+def test_an_append_that_is_not_committed_gives_its_bytes_back(new_cluster, block_size):
+    cluster = new_cluster(STEADY, datanodes=1)
+    put(fs := cluster.fs, "/log", b"old", block_size=block_size)
+    replica = replica_of(cluster, "/log", "dn1")
+    for restarted in ([], ["dn1"], ["namenode"]):
+        writer = fs.append("/log")
+        writer.write(bytes(MAX_TRANSFER))
+        eventually(lambda: replica.stat().st_size > 3)
+        if restarted:
+            cluster.restart(*restarted)
+        wait_for_heartbeats(cluster, 2)
+        assert replica.stat().st_size > 3
+        writer.abort()
+        eventually(lambda: replica.stat().st_size == fs.disk_usage().used == 3)
+    with fs.append("/log") as writer:
+        writer.write(data := noise(MAX_TRANSFER))
+        wait_for_heartbeats(cluster)
+    assert fs.read_bytes("/log") == b"old" + data
+
+
+def test_a_write_given_up_while_the_namenode_is_down_frees_its_file(new_cluster):
+    cluster = new_cluster({"minidoop.lease.soft-limit": "600s"}, datanodes=1)
+    one, other = cluster.connect(), cluster.connect()
+    writers = [one.create("/tried again"), other.create("/left to a rival")]
+    cluster.kill("namenode")
+    for writer in writers:
+        writer.abort()
+    cluster.start()
+    one.write_bytes("/tried again", b"")
+    eventually(lambda: succeeds(lambda: one.write_bytes("/left to a rival", b"")))
+
+
 def test_a_directory_with_a_live_writer_in_it_is_not_empty(new_cluster):
     cluster = new_cluster(SHORT_LEASES, datanodes=1)
     fs = cluster.fs
@@ -210,6 +255,7 @@ class Workload:
     def __init__(self, cluster, seed):
         self.cluster, self.fs, self.rng = cluster, cluster.fs, random.Random(seed)
         self.committed, self.writers = {}, {}  # a writer, and what its close would commit
+        self.appenders = set()
         self.closes = 0
 
     def operate(self):
@@ -218,6 +264,7 @@ class Workload:
         is_open, exists = path in self.writers, path in self.committed
         if not is_open and exists and rng.random() < 0.8:
             self.writers[path] = fs.append(path), bytearray(self.committed[path])
+            self.appenders.add(self.writers[path][0])
         elif not is_open:
             size = rng.choice([1 << 20, 3 << 20, 1 << 27])
             file = fs.create(path, overwrite=True, replication=2, block_size=size)
@@ -258,7 +305,8 @@ class Workload:
                 self.fs.rename(path, other, overwrite=True)
             return
         self.fs.rename(path, other, overwrite=True)
-        self.writers[other] = self.writers.pop(path)
+        if path not in self.committed or self.writers[path][0] in self.appenders:
+            self.writers[other] = self.writers.pop(path)
         if path in self.committed:
             self.committed[other] = self.committed.pop(path)
 
