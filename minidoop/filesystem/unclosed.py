@@ -192,10 +192,16 @@ def _finish_collection(*_: object) -> None:
 
 
 def settle_at_exit() -> None:
-    if _is_ending_on_exception():
-        drop(_still_open(), "the program ends on an exception")
-    else:
-        _save(_still_open())
+    files = _still_open()
+    if not _is_ending_on_exception():
+        _save(files)
+        return
+    for file in files:
+        file.is_undecided = True
+    try:
+        _close_in_reverse(_wrappers_of(files))  # or they would complain of a closed file later
+    finally:
+        drop(files, "the program ends on an exception")
 
 
 def _disown_all() -> None:
