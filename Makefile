@@ -5,7 +5,7 @@ LOWEST := $(CURDIR)/.venv/lowest
 LOWEST_TESTS := $(addprefix tests/,clients formats fs jobs simulator/test_explain.py \
 	storage/test_several_hosts.py web/test_pages.py webhdfs)
 
-.PHONY: demo test slow-test lowest-test three-hosts lint pins
+.PHONY: demo compiled test slow-test lowest-test three-hosts lint pins
 
 # Store the sample, run Hadoop's default job on it and print the result.
 demo: .venv/installed
@@ -15,15 +15,19 @@ demo: .venv/installed
 	hadoop jar examples/default_job.py /demo/HTTP_SITE_FLOW.log /demo/out
 	dfs -cat /demo/out/part-r-00000
 
-test: .venv/installed-dev
+# The tests start thousands of processes, each of which may be forbidden to save its bytecode.
+compiled: .venv/installed-dev
+	$(BIN)/python -m compileall -q datanode mapreduce minidoop namenode shell simulator webui
+
+test: compiled
 	pytest -n 3 -q
 
-slow-test: .venv/installed-dev
+slow-test: compiled
 	pytest -n 2 -q -m slow --ignore tests/jobs/test_three_hosts.py
 
 # The tests that lean most on libraries, on the oldest version of each that pyproject.toml allows.
 # Only pytest and Hypothesis keep their pins; the other tools take versions that fit.
-lowest-test: .venv/installed-dev
+lowest-test: compiled
 	uv venv -q --clear --python $(BIN)/python $(LOWEST)
 	uv pip compile -q --python $(LOWEST) --resolution lowest-direct --no-deps \
 		--extra dask --extra tls pyproject.toml -o $(LOWEST)/constraints.txt

@@ -12,6 +12,7 @@ from mapreduce.formats.as_text import as_text
 from mapreduce.formats.compression import CODECS
 from tests.formats.support import compressed, write_records
 
+pytestmark = pytest.mark.slow  # these start a JVM
 PEER = Path(__file__).parents[2] / "benchmarks/peer/hadoop-peer"
 PEER_HOME = Path(os.environ.get("HADOOP_PEER_HOME", Path.home() / ".cache/hadoop-peer"))
 HADOOPS_CODECS = [codec for codec in CODECS if codec.name != "zstd"]  # that needs a native library

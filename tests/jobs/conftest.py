@@ -74,12 +74,15 @@ def run_on_dask(tmp_path, dask_cluster):
     return LocalRunner(tmp_path, dask_cluster.settings)
 
 
-@pytest.fixture(params=["run_in_driver", "run_on_workers", "run_on_dask"])
+ON_DASK = pytest.param("run_on_dask", marks=pytest.mark.slow)
+
+
+@pytest.fixture(params=["run_in_driver", "run_on_workers", ON_DASK])
 def run_anywhere(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["run_on_workers", "run_on_dask"])
+@pytest.fixture(params=["run_on_workers", ON_DASK])
 def run_on_cluster(request):
     """On each executor that has worker processes."""
     return request.getfixturevalue(request.param)

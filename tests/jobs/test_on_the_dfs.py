@@ -47,8 +47,9 @@ def test_the_first_job_needs_no_set_up():
     assert shell("dfs", "-cat", "/out/part-r-00000").stdout == EXPECTED
 
 
-def test_output_is_the_same_at_every_block_size(fs, workdir):
-    for size in range(1, 175):
+@pytest.mark.parametrize("step", [13, pytest.param(1, marks=pytest.mark.slow)])
+def test_output_is_the_same_at_every_block_size(fs, workdir, step):
+    for size in range(174, 0, -step):
         with fs.create(f"{workdir}/{size}", block_size=size, replication=1) as file:
             file.write(SAMPLE.read_bytes())
         job = Job(conf=IN_DRIVER | {"dfs.replication": 1})
@@ -65,7 +66,7 @@ def test_maximum_temperature(fs, workdir):
     assert fs.read_bytes(f"{workdir}/out/part-r-00000") == b"1901\t317\n1902\t-244\n"
 
 
-@pytest.mark.parametrize("executor", ["local", "dask"])
+@pytest.mark.parametrize("executor", ["local", pytest.param("dask", marks=pytest.mark.slow)])
 def test_killing_a_worker_and_a_datanode_changes_nothing(executor, request):
     def mapper(offset, line, context):
         if offset == 66 and context.attempt_id.endswith("_0") and "victim" in context.conf:

@@ -8,7 +8,12 @@ import pytest
 
 from tests.conformance import CASES, sandbox
 
-SCENARIOS = sorted((CASES / "scenarios").iterdir())
+# Each scenario starts many processes, so the default suite has only these.
+QUICK = {"config-dir", "python2-script", "site-xml", "tutorial-wordcount"}
+SCENARIOS = [
+    pytest.param(path, marks=() if path.name in QUICK else pytest.mark.slow)
+    for path in sorted((CASES / "scenarios").iterdir())
+]
 
 
 def skip_without_mrjob():
@@ -48,6 +53,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_mrjob_needs_no_flags_and_sorts_values_through_a_combiner(shared_cluster, tmp_path):
     skip_without_mrjob()
     (tmp_path / "job.py").write_text(SORTED_VALUES)

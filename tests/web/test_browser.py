@@ -11,6 +11,7 @@ from mapreduce.errors import JobError
 from minidoop.client.namenode import NamenodeClient
 from namenode.namespace import store
 
+pytestmark = pytest.mark.slow  # these start Chromium
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
