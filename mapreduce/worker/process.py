@@ -28,6 +28,7 @@ from mapreduce.worker.attempts import Event, failure, run_attempt
 from mapreduce.worker.forking import flush_output, in_child, threads_and_files
 from mapreduce.worker.setup import WorkerSetup, set_up_process
 from mapreduce.worker.tasks import Assignment, Plan, Task
+from minidoop.config.configuration import AUTOSTART_VARIABLE
 from minidoop.host.allocator import keep_freed_memory
 
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
@@ -74,16 +75,19 @@ class _Worker:
         self._run(plan, attempt_id, assignment)
 
     def _run(self, plan: Plan, attempt_id: str, packed: bytes) -> list[str]:
-        """Run an attempt, report its end, and return the libraries that it has imported."""
+        """Run an attempt, report its end, and return the libraries to import for the next."""
         signal.signal(signal.SIGINT, signal.default_int_handler)
         directory, before, libraries = self._enter_directory(attempt_id), set(sys.modules), []
+        environment = set(os.environ.items())
         try:
             assignment: Assignment = pickle.loads(packed)
             set_up_process(plan, assignment)
             event: Event = run_attempt(Task(plan, assignment), self._report)
             imported = [name for name in sys.modules.copy() if name not in before]
             own = own_modules(imported, plan.own_packages)
-            libraries = [name for name in imported if name not in own]
+            # A library may have read the task's own variables, which an earlier import would miss.
+            if all(name == AUTOSTART_VARIABLE for name, _ in os.environ.items() ^ environment):
+                libraries = [name for name in imported if name not in own]
             self._refuse_edited(path for module in own.values() for path in places(module))
             if self._setup.has_user_code:
                 _flush_open_files()

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from minidoop.config import Configuration
+from minidoop.config import Configuration, SettingError
 from minidoop.filesystem.base import FileSystem
 from minidoop.filesystem.other_stores import OtherStore, connect
 from minidoop.host.paths import PathLike
+
+_ENCRYPTION = {"AES256": "AES256", "SSE-KMS": "aws:kms", "DSSE-KMS": "aws:kms:dsse"}
 
 
 def file_system(scheme: str, authority: str, conf: Configuration) -> FileSystem:
@@ -42,6 +44,14 @@ def _s3fs_options(conf: Configuration, bucket: str) -> dict[str, Any]:
         options["config_kwargs"] = {"region_name": region}
     if conf.get_bool(setting("path.style.access"), False):
         options.setdefault("config_kwargs", {})["s3"] = {"addressing_style": "path"}
+    if algorithm := text("encryption.algorithm") or text("server-side-encryption-algorithm"):
+        if not (method := _ENCRYPTION.get(algorithm)):
+            known = ", ".join(_ENCRYPTION)
+            raise SettingError(f"S3A's encryption {algorithm} is not supported; use one of {known}")
+        options["s3_additional_kwargs"] = extra = {"ServerSideEncryption": method}
+        key = text("encryption.key") or text("server-side-encryption.key")
+        if key and method != "AES256":
+            extra["SSEKMSKeyId"] = key
     return options
 
 

@@ -32,7 +32,9 @@ def main(args: list[str]) -> int:
         names = _members(path)
         if not any(each.endswith(".py") for each in (name, *names)):
             if fnmatch(name, "hadoop*streaming*.jar"):
-                return int(import_module("shell.jobs.streaming").main(rest))
+                from shell.jobs import streaming
+
+                return streaming.main(rest)
             if fnmatch(name, "hadoop*examples*.jar"):
                 return _run_example(rest)
         if not os.path.isfile(path):

@@ -62,6 +62,17 @@ def test_the_settings_win_over_the_environment(scheme, prefix, s3, other):
     assert resolve(uri, Configuration())[0].isdir("/")
 
 
+def test_encryption_is_applied_or_refused(s3):
+    settings = {"fs.s3a.encryption.algorithm": "SSE-KMS", "fs.s3a.encryption.key": "ours"}
+    fs, path = resolve(f"{s3.uri}/secret", Configuration(settings))
+    fs.write_bytes(path, b"x")
+    stored = fs.store.call_s3("head_object", Bucket=s3.name, Key="secret")
+    assert (stored["ServerSideEncryption"], stored["SSEKMSKeyId"]) == ("aws:kms", "ours")
+    assert fs.read_bytes(path) == b"x"
+    with pytest.raises(ValueError, match="encryption CSE-KMS is not supported"):
+        resolve(s3.uri, Configuration({"fs.s3a.encryption.algorithm": "CSE-KMS"}))
+
+
 def test_anonymous_requests_are_not_signed(s3, other):
     settings = {
         "fs.s3a.endpoint": f"http://{other.authority}",

@@ -208,6 +208,21 @@ def test_a_library_is_set_up_once_and_keeps_nothing_of_a_task(run_on_cluster, wr
         assert one_at_a_time(run_on_cluster, Job(mapper=meddling.mapper, reducers=0)) == ["+"] * 3
 
 
+def test_a_library_that_a_task_configures_and_imports_is_so_in_every_task(
+    run_on_workers, write_module, monkeypatch
+):
+    path = write_module("site-packages/moody", "import os\nMOOD = os.environ.get('MOOD')")
+    monkeypatch.syspath_prepend(path.parent)
+
+    def mapper(offset, line):
+        os.environ["MOOD"] = "calm"
+        import moody
+
+        yield None, moody.MOOD
+
+    assert one_at_a_time(run_on_workers, Job(mapper=mapper, reducers=0)) == ["calm"] * 3
+
+
 def test_tasks_share_no_file_that_an_import_opens(run_on_workers, write_module, tmp_path):
     (tmp_path / "table").write_text("row")
     source = f"""
