@@ -6,6 +6,7 @@ import io
 import pickle
 import re
 import sys
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from enum import Enum
@@ -19,6 +20,11 @@ from mapreduce.records import objects
 
 Owner = ModuleType | type
 _METHODS = (FunctionType, staticmethod, classmethod, property)
+_DUCKDB_CONTENTS = """
+    SELECT coalesce(path, table_name), CASE WHEN path IS NULL THEN estimated_size END
+    FROM duckdb_databases() AS d LEFT JOIN duckdb_tables() USING (database_name)
+    WHERE NOT d.internal GROUP BY ALL ORDER BY ALL
+"""
 
 
 def load(snapshot: bytes) -> Any:
@@ -118,8 +124,12 @@ def fingerprint(value: Any) -> str:
     if kind is FunctionType:
         return f"{value.__code__.co_qualname} {value.__code__.co_code.hex()}"
     with suppress(Exception):
+        # A database in memory is known by what it holds, and any other by its file.
         if kind.__module__ == "sqlite3":
-            return str(value.execute("PRAGMA database_list").fetchall()[0])
+            *_, file = value.execute("PRAGMA database_list").fetchone()
+            return str(file or zlib.crc32("".join(value.iterdump()).encode()))
+        if kind.__name__ == "DuckDBPyConnection":
+            return str(value.cursor().execute(_DUCKDB_CONTENTS).fetchall())
         return re.sub(r"0x\w+|\[.*?\]", "", repr(value))  # without its address or its status
     return ""
 

@@ -65,6 +65,8 @@ def _serve(tethered: bool) -> None:
     from importlib.metadata import distribution  # which the launcher's clients need not load
 
     gc.disable()
+    # Users' own `shell.py` or `webui.py` may be on PYTHONPATH.
+    sys.path.insert(0, __file__.rsplit(os.sep, 3)[0])
     entry_points = distribution("minidoop").entry_points.select(group="minidoop.daemons")
     daemons = {entry.name: entry.load() for entry in entry_points}
     gc.freeze()  # a collection would write to, and so unshare, every page of objects

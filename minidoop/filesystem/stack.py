@@ -25,7 +25,17 @@ def position(frame: FrameType) -> Position:
 
 def leaves_with_block(frame: FrameType) -> bool:
     """Whether `frame` is calling the `__exit__` of a `with` block that has raised."""
-    return dis.opname[frame.f_code.co_code[frame.f_lasti]] == "WITH_EXCEPT_START"
+    return _instruction(frame) == "WITH_EXCEPT_START"
+
+
+def discards_uncaught_exception(frame: FrameType) -> bool:
+    """Whether `frame` runs a thread or a child process, and has just reported how it failed."""
+    is_runner = frame.f_code.co_qualname in ("Thread._bootstrap_inner", "BaseProcess._bootstrap")
+    return is_runner and _instruction(frame) == "POP_EXCEPT"
+
+
+def _instruction(frame: FrameType) -> str:
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]]
 
 
 def is_normal_end(error: SystemExit | GeneratorExit) -> bool:

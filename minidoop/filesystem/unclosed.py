@@ -8,11 +8,12 @@ statement that held the last reference to it.
 import gc
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
@@ -38,6 +39,7 @@ class File(Protocol):
 class _Entry(NamedTuple):
     owner: object
     """The `settling` block in which it was opened, if any."""
+    thread: threading.Thread
     opened_at: set[stack.Position]
     parts: dict[str, Any]
     """The file's attributes, held so that the collector does not close them before the file."""
@@ -49,7 +51,18 @@ _after_collection: list[Callable[[], None]] = []
 
 
 def opened(file: File) -> None:
-    _open[file] = _Entry(_owner.get(), set(map(stack.position, stack.callers())), vars(file))
+    opened_at = set(map(stack.position, stack.callers()))
+    _open[file] = _Entry(_owner.get(), threading.current_thread(), opened_at, vars(file))
+    _settle_when_child_ends(os.getpid())
+
+
+@cache
+def _settle_when_child_ends(pid: int) -> None:
+    """A child of `multiprocessing` runs its own finalizers, and not those of `atexit`."""
+    if (multiprocessing := sys.modules.get("multiprocessing")) and multiprocessing.parent_process():
+        from multiprocessing.util import Finalize
+
+        Finalize(None, lambda: settle_at_exit(sys.exception()), exitpriority=0)
 
 
 def closed(file: File) -> None:
@@ -83,6 +96,8 @@ def collected(file: File, frame: FrameType | None) -> None:
         return
     if _is_ending_on_exception():
         drop([file], "the program ends on an exception")
+    elif frame and stack.discards_uncaught_exception(frame):
+        drop([file], "its thread or process ends on an exception")
     elif not (entry := _open.get(file)):
         # It is in a reference cycle. Wait, since its wrappers may still have bytes to flush.
         file.is_undecided = True
@@ -191,9 +206,12 @@ def _finish_collection(*_: object) -> None:
             actions.callback(_after_collection.pop())
 
 
-def settle_at_exit() -> None:
+def settle_at_exit(error: BaseException | None = None) -> None:
+    running = set(threading.enumerate()) - {threading.current_thread()}
+    unfinished = [file for file, entry in _open.copy().items() if entry.thread in running]
+    drop(unfinished, "the program ends while the thread that opened it is still running")
     files = _still_open()
-    if not _is_ending_on_exception():
+    if isinstance(error, SystemExit | None) and not _is_ending_on_exception():
         _save(files)
         return
     for file in files:

@@ -55,3 +55,13 @@ def test_the_plugin_loads_nothing_else():
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert loaded == ["minidoop", "minidoop.integrations", "minidoop.integrations.pytest_plugin"]
+
+
+def test_a_cluster_starts_beside_modules_named_as_ours(tmp_path, monkeypatch):
+    for name in "shell", "webui":
+        (tmp_path / f"{name}.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    program = (
+        "import minidoop\nwith minidoop.LocalCluster(datanodes=1) as c: print(c.fs.isdir('/'))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"

@@ -276,3 +276,56 @@ def test_only_an_attempt_that_succeeds_saves_its_open_files(fs, workdir, in_driv
     gc.collect()
     assert fs.read_many([f"{workdir}/good/held", f"{workdir}/good/local"]) == [b"held", b"local"]
     assert fs.listdir(f"{workdir}/bad") == []
+
+
+ELSEWHERE = """
+import io, multiprocessing, sys, threading
+from minidoop.config import Configuration
+from minidoop.fs import resolve
+
+fs, path = resolve(sys.argv[1], Configuration())
+written = threading.Event()
+
+def ends():
+    fs.open(path, "w").write("new")
+
+def keeps():
+    global file
+    (file := fs.open(path, "w")).write("new")
+
+def raises():
+    (file := fs.open(path, "w")).write("half")
+    raise KeyError
+
+def keeps_and_raises():
+    keeps()
+    raise KeyError
+
+def never_ends():
+    with io.TextIOWrapper(fs.open(path, "wb")) as file:
+        file.write("half")
+        written.set()
+        threading.Event().wait()
+
+kinds = {"thread": threading.Thread, "child": multiprocessing.get_context("fork").Process}
+(runner := kinds[sys.argv[2]](target=globals()[sys.argv[3]], daemon=True)).start()
+written.wait() if sys.argv[3] == "never_ends" else runner.join()
+"""
+ENDINGS = [
+    ("thread", "ends", "new"),
+    ("thread", "keeps", "new"),
+    ("thread", "raises", "old"),
+    ("thread", "never_ends", "old"),
+    ("child", "keeps", "new"),
+    ("child", "raises", "old"),
+    ("child", "keeps_and_raises", "old"),
+]
+
+
+@pytest.mark.parametrize(("runner", "ending", "expected"), ENDINGS)
+def test_a_thread_or_child_saves_its_file_only_if_it_ends_well(tmp_path, runner, ending, expected):
+    (path := tmp_path / "f").write_text("old")
+    command = [sys.executable, "-c", ELSEWHERE, f"file:{path}", runner, ending]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert path.read_text() == expected
+    assert ("Not saved" in done.stderr) == (expected == "old")

@@ -193,6 +193,26 @@ def test_a_connection_that_the_driver_has_replaced_is_not_taken_for_the_first(
         run_tiny(Job(mapper=store.mapper), settings={"mapreduce.map.maxattempts": 1})
 
 
+@pytest.mark.parametrize("library", ["sqlite3", "duckdb"])
+def test_a_database_in_memory_is_never_taken_for_what_the_import_makes(
+    run_tiny, write_module, library
+):
+    source = f"""
+        import {library}
+        db = {library}.connect(":memory:")
+        db.execute("create table t (n int)")
+        def mapper(k, v): yield db.execute("select 'rows', count(*) from t").fetchone()
+    """
+    write_module("lookup", source)
+    import lookup
+
+    job = Job(mapper=lookup.mapper, conf={"mapreduce.map.maxattempts": 1})
+    assert run_tiny(job).lines == ["rows\t0"]
+    lookup.db.execute("insert into t values (1)")
+    with pytest.raises(JobError, match=r"lookup\.db holds a \w*Connection"):
+        run_tiny(job)
+
+
 def test_a_library_is_set_up_once_and_keeps_nothing_of_a_task(run_on_cluster, write_module):
     source = """
         import string
