@@ -146,6 +146,7 @@ def main() -> None:
     keep_freed_memory()
     with suppress(EOFError, ConnectionError):
         _Worker(Connection(channel)).serve()
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from mapreduce.worker.setup import WorkerSetup
 # There is a worker for each core already.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _LAST_WORDS_BYTES = 2048
+_EXIT_S = 0.5
 # Waits for the end of its input, which comes when the driver dies. Then it kills the worker's
 # process group, $0, and runs the rest of its arguments. A thread in the worker could not: it
 # would never get to run while a task's C call holds the GIL.
@@ -85,9 +86,12 @@ class WorkerProcess:
     def kill(self) -> None:
         if self.alive:
             self.alive = False
+            self.connection.close()
+            # An idle worker ends by itself, after collecting its children and what they have used.
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(0 if self.attempt_id else _EXIT_S)
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._guard.kill()
             self._guard.communicate()
             self._process.wait()
-            self.connection.close()
