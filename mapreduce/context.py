@@ -155,7 +155,7 @@ class Context:
             file = fs.reader_of(path, listed.version, listed.length)
         else:
             file = fs.reader(path)
-        return _MeteredReader(file, self._meter(fs, "read", "read", Counter.BYTES_READ))
+        return self._metered(fs, file, Counter.BYTES_READ)
 
     def create_output(self, name: str) -> FileWriter:
         """Create a file that becomes `name` in the job's output if this attempt is committed."""
@@ -188,8 +188,10 @@ class Context:
 
     def open_scratch(self, uri: str) -> IO[bytes]:
         fs, path = resolve(uri, self.conf)
-        meter = self._meter(fs, "read", "read", None)
-        return io.BufferedReader(_MeteredReader(fs.reader(path), meter))
+        return io.BufferedReader(self._metered(fs, fs.reader(path), None))
+
+    def _metered(self, fs: FileSystem, file: io.RawIOBase, counter: Counter | None) -> io.RawIOBase:
+        return _MeteredReader(file, self._meter(fs, "read", "read", counter))
 
     def _create(self, uri: str, counter: Counter | None, **options: Any) -> _MeteredWriter:
         fs, path = resolve(uri, self.conf)

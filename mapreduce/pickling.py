@@ -2,14 +2,11 @@
 
 import io
 import marshal
-import pickle
 import sys
 from types import CodeType
 from typing import Any
 
 import cloudpickle
-
-PROTOCOL = pickle.HIGHEST_PROTOCOL
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]

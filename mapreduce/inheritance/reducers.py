@@ -1,5 +1,6 @@
 """How to copy objects that pickle refuses or gets wrong, and that programs often hold."""
 
+import pickle
 import struct
 import threading
 import weakref
@@ -8,8 +9,6 @@ from contextlib import suppress
 from contextvars import Context, ContextVar
 from types import CellType
 from typing import Any
-
-from mapreduce import pickling
 
 Reduced = tuple[Any, ...]
 
@@ -46,7 +45,7 @@ def _make_context_variable(name: str, default: dict[str, Any], values: list[Any]
 
 def delegating_object(value: Any) -> Any:
     """Pickle asks an empty object for `__setstate__`, which a `__getattr__` seldom survives."""
-    reduced = value.__reduce_ex__(pickling.PROTOCOL)
+    reduced = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
     is_plain = isinstance(reduced, tuple) and len(reduced) == 5 and isinstance(reduced[2], dict)
     return (*reduced, _fill) if is_plain and not hasattr(type(value), "__setstate__") else reduced
 

@@ -35,9 +35,8 @@ def take(job: object, packages: Collection[str] = ()) -> bytes:
         try:
             return ProgramPickler(program).snapshot(job)
         except Exception as error:
-            if not (
-                owners := [each for key, each in program.owners.items() if key not in examined]
-            ):
+            owners = [each for key, each in program.owners.items() if key not in examined]
+            if not owners:
                 raise _refusal(program, error) from None
         for owner in owners:
             examined.add(id(owner))
