@@ -43,6 +43,10 @@ class Executor(ABC):
         """Wait for news. Every attempt that is not killed ends in `Succeeded` or `Failed`."""
 
     @abstractmethod
+    def log(self, attempt_id: str) -> bytes:
+        """Return what a running attempt has printed so far, without waiting."""
+
+    @abstractmethod
     def kill(self, attempt_id: str) -> bytes:
         """Stop an attempt, and return its log."""
 

@@ -95,7 +95,7 @@ class DaskExecutor(Executor):
         self._addresses = {host: _address_of(host) for host in hosts}
         self._news: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._running: dict[str, tuple[str, Future[Event]]] = {}
-        self._logs: dict[str, bytes] = {}  # of the attempts that have fallen silent
+        self._logs: dict[str, bytes] = {}  # of the running attempts
         self._workers: dict[Slot, str] = {}
         self._slots: list[Slot] = []
         self._heard: dict[str, tuple[float, float]] = {}  # by the scheduler's clock, and ours
@@ -152,6 +152,9 @@ class DaskExecutor(Executor):
             if not isinstance(event, Progressed):
                 self.kill(event.attempt_id)  # or Dask would run it again if its worker left
         return events
+
+    def log(self, attempt_id: str) -> bytes:
+        return self._logs.get(attempt_id, b"")
 
     def kill(self, attempt_id: str) -> bytes:
         if running := self._running.pop(attempt_id, None):
@@ -213,7 +216,7 @@ class DaskExecutor(Executor):
                     self._workers[Slot(f"{address}/{number + 1}", names)] = address
         for attempt_id, (worker, _) in self._running.items():
             if worker not in self._workers.values():
-                log = self._logs.get(attempt_id, b"")
+                log = self.log(attempt_id)
                 self._news.put(Failed(attempt_id, f"Lost the Dask worker {worker}", log=log))
 
     def _names_of(self, worker: str, host: str) -> frozenset[str]:

@@ -17,7 +17,7 @@ from mapreduce.worker.setup import WorkerSetup
 
 PROGRESS_TOPIC = "minidoop-progress"
 _LINGER_S = 3.0
-_SILENCE_S = 1.0
+_LOG_INTERVAL_S = 1.0
 
 
 class _HostedJob:
@@ -87,9 +87,8 @@ def run(shipment: Shipment, key: bytes, assignment: bytes) -> Event:
                 if not isinstance(event := process.receive(), Progressed):
                     return event
                 worker.log_event(PROGRESS_TOPIC, tuple(event))
-                due_s = time.monotonic() + _SILENCE_S
-            elif time.monotonic() >= due_s and (log := process.log.contents()) != sent:
-                # It may be about to time out, and a cancelled task can return nothing.
+            if time.monotonic() >= due_s and (log := process.log.contents()) != sent:
+                # The driver shows it meanwhile, and a cancelled task can return nothing.
                 worker.log_event(PROGRESS_TOPIC, (attempt_id, log))
-                sent, due_s = log, time.monotonic() + _SILENCE_S
+                sent, due_s = log, time.monotonic() + _LOG_INTERVAL_S
     return Failed(attempt_id, "Cancelled")

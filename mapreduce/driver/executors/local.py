@@ -37,7 +37,7 @@ class LocalExecutor(Executor):
 
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         if slot not in self._workers or not self._workers[slot].alive:
-            self._workers[slot] = WorkerProcess(self._setup, self._tidy_up, echo=self._echo)
+            self._workers[slot] = self._new_worker(slot)
         self._workers[slot].start(assignment.attempt_id, pack(assignment))
 
     def poll(self, timeout_s: float) -> list[Event]:
@@ -45,13 +45,21 @@ class LocalExecutor(Executor):
         ready = wait([worker.connection for worker in alive], timeout_s)
         return [worker.receive() for worker in alive if worker.connection in ready]
 
+    def log(self, attempt_id: str) -> bytes:
+        worker = self._running(attempt_id)
+        return worker.log.contents() if worker else b""
+
     def kill(self, attempt_id: str) -> bytes:
-        for worker in self._workers.values():
-            if worker.attempt_id == attempt_id:
-                worker.kill()
-                return worker.log.contents()
-        return b""
+        if worker := self._running(attempt_id):
+            worker.kill()
+        return self.log(attempt_id)
 
     def close(self) -> None:
         for worker in self._workers.values():
             worker.kill()
+
+    def _new_worker(self, slot: Slot) -> WorkerProcess:
+        return WorkerProcess(self._setup, self._tidy_up, echo=self._echo)
+
+    def _running(self, attempt_id: str) -> WorkerProcess | None:
+        return next((w for w in self._workers.values() if w.attempt_id == attempt_id), None)

@@ -100,6 +100,9 @@ class UberExecutor(Executor):
             raise self._verdict
         return news
 
+    def log(self, attempt_id: str) -> bytes:
+        return self._log.contents()
+
     def kill(self, attempt_id: str) -> bytes:
         main = threading.main_thread()
         # If the main thread asks, it is not inside `poll`, and the signal has no handler.

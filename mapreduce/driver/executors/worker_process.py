@@ -83,15 +83,20 @@ class WorkerProcess:
         self.attempt_id = ""
         return event._replace(log=self.log.contents())
 
+    def send_signal(self, number: int) -> None:
+        """Signal the worker and all that it has started, unless it has been killed."""
+        if self.alive:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, number)
+
     def kill(self) -> None:
         if self.alive:
-            self.alive = False
             self.connection.close()
             # An idle worker ends by itself, after collecting its children and what they have used.
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(0 if self.attempt_id else _EXIT_S)
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            self.send_signal(signal.SIGKILL)
+            self.alive = False
             self._guard.kill()
             self._guard.communicate()
             self._process.wait()
