@@ -46,7 +46,7 @@ class WebHdfs:
         if (perform := _OPERATIONS.get((request.method, call.op))) is None:
             raise call.bad_value("op", f"an operation that uses {request.method}")
         fs = self._file_system(user)
-        fs.namenode.token_digest = digest
+        fs.namenode.token_digest, fs.namenode.relays = digest, True
         try:
             return await perform(fs, call, request)
         except OSError as error:

@@ -6,7 +6,7 @@ With `/each` after the method, the body is an array of such arrays.
 import asyncio
 import errno
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -19,15 +19,18 @@ from minidoop.protocol.errors import encode_error, invalid
 from minidoop.protocol.messages import RPC_PREFIX
 from minidoop.server.access import Caller
 from minidoop.server.web import check_value_count, json_response, read_body
+from namenode.services import Services
+from namenode.services.faults import Faults
 
 MAX_REQUEST_BYTES = 32 << 20
 MAX_VALUES = 2_000_000
 MAX_CALLS = 1000
+_SERVED = ("files", "writes", "tokens", "admin", "members", "trash", "faults")
 
 
 class _Method:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, name: str, function: Callable[..., Any], faults: Faults) -> None:
+        self._name, self._function, self._faults = name, function, faults
 
     @cached_property
     def _decoder(self) -> msgspec.json.Decoder[Any]:
@@ -43,6 +46,7 @@ class _Method:
             arguments = msgspec.structs.astuple(self._decoder.decode(body))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise invalid(f"Bad arguments for {self._function.__name__}: {error}") from None
+        await self._faults.meet(caller, self._name, arguments[0] if arguments else None)
         result = self._function(caller, *arguments)
         return await result if inspect.isawaitable(result) else result
 
@@ -51,9 +55,9 @@ class _Method:
             request_id = caller.request_id and f"{caller.request_id}.{index}"
             try:
                 return await self.call(caller._replace(request_id=request_id), arguments), None
-            except BlockingIOError:
-                raise  # the client retries them all
             except OSError as error:
+                if error.errno == errno.EAGAIN:
+                    raise  # the client retries them all
                 return None, encode_error(error)[1]
 
         try:
@@ -68,12 +72,12 @@ class _Method:
 class Rpc:
     """The table of the services' methods that are marked with `rpc`."""
 
-    def __init__(self, services: Mapping[str, object], requests: Counter) -> None:
+    def __init__(self, services: Services, requests: Counter) -> None:
         self._requests = requests
         self.methods = {
-            f"{service_name}.{name}": _Method(function)
-            for service_name, service in services.items()
-            for name, function in inspect.getmembers(service, inspect.ismethod)
+            f"{service}.{name}": _Method(f"{service}.{name}", function, services.faults)
+            for service in _SERVED
+            for name, function in inspect.getmembers(getattr(services, service), inspect.ismethod)
             if hasattr(function, "is_rpc")
         }
 

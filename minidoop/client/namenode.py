@@ -54,6 +54,8 @@ class NamenodeClient:
         self._has_answered = False
         self.token_digest = ""
         """Set by a daemon that works for a token's holder, whose access ends with that token."""
+        self.relays = False
+        """Set by a datanode that works for a WebHDFS client."""
 
         default = default_uri(conf)
         usual = default.authority if default.scheme in ("hdfs", "minidoop") else ""
@@ -98,6 +100,8 @@ class NamenodeClient:
         headers = {"Authorization": f"Bearer {bearer}"} if bearer else {}
         if self.token_digest:
             headers["X-Minidoop-Token-Digest"] = self.token_digest
+        if self.relays:
+            headers["X-Minidoop-Relay"] = "true"
         return headers | ({"X-Minidoop-User": quote(self._user)} if self._user else {})
 
     def call(self, method: str, *arguments: object) -> Any:

@@ -12,8 +12,10 @@ from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.client.namenode import NamenodeClient
 from minidoop.cluster.control import Cluster
 from minidoop.cluster.faults import corrupt_replica
+from minidoop.cluster.injection import InjectedFault
 from minidoop.cluster.launcher import Launcher
 from minidoop.config import Configuration, sources
+from minidoop.config.home import own_user
 from minidoop.host.paths import PathLike
 from minidoop.protocol.transport import authority_of
 
@@ -42,6 +44,7 @@ class LocalCluster(Cluster):
             "minidoop.autostart": False,
             "minidoop.datanodes": datanodes,
             "minidoop.racks": racks,
+            "minidoop.throwaway": True,
             **(settings or {}),
         }
 
@@ -109,3 +112,21 @@ class LocalCluster(Cluster):
     ) -> str:
         """Damage one replica, but not the last good one unless forced; return its node's name."""
         return corrupt_replica(self.fs, path, block=block, node=node, force=force)
+
+    def inject(
+        self,
+        operation: str,
+        *,
+        error: str | None = None,
+        message: str | None = None,
+        delay: float = 0,
+        times: int | None = 1,
+        path: PathLike = "/",
+    ) -> InjectedFault:
+        """Delay or fail the next calls of an operation, such as `OPEN`, at or under `path`.
+
+        `error` names one of Hadoop's exceptions. With `times=None`, every call meets the fault.
+        """
+        namenode = NamenodeClient(self.conf, user=own_user())
+        arguments = operation, error, message, delay, times, self.fs.absolute(path)
+        return InjectedFault(namenode, arguments)

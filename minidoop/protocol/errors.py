@@ -24,6 +24,20 @@ _JAVA = {
     errno.EMSGSIZE: (413, _ILLEGAL[1]),
     errno.ENOTSUP: (400, "java.lang.UnsupportedOperationException"),
 }
+ERRNO_OF_JAVA_CLASS = {java_class: code for code, (_, java_class) in reversed(_JAVA.items())} | {
+    _IO[1]: errno.EIO,
+    "org.apache.hadoop.hdfs.BlockMissingException": errno.EIO,
+    "org.apache.hadoop.hdfs.protocol.DSQuotaExceededException": errno.EDQUOT,
+    "org.apache.hadoop.hdfs.protocol.NSQuotaExceededException": errno.EDQUOT,
+    "org.apache.hadoop.hdfs.protocol.RecoveryInProgressException": errno.EBUSY,
+    "org.apache.hadoop.hdfs.server.namenode.LeaseExpiredException": errno.ESTALE,
+    "org.apache.hadoop.ipc.StandbyException": errno.EAGAIN,
+    "org.apache.hadoop.security.token.SecretManager$InvalidToken": errno.EACCES,
+}
+
+
+def simple_name(java_class: str) -> str:
+    return java_class.replace("$", ".").rpartition(".")[2]
 
 
 class JavaError(OSError):
@@ -53,7 +67,7 @@ def encode_error(error: OSError) -> tuple[int, dict[str, Any]]:
     is_bare = error.filename and reason == os.strerror(code)
     return status, {
         "RemoteException": {
-            "exception": java_class.rpartition(".")[2],
+            "exception": simple_name(java_class),
             "javaClassName": java_class,
             "message": f"{reason}: {error.filename}" if is_bare else reason,
             "errno": errno.errorcode.get(code, "EIO"),

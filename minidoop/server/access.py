@@ -36,6 +36,8 @@ class Caller(NamedTuple):
     """As `processes.own_process` names it, if the caller says."""
     token_digest: str = ""
     """Of the caller's token, if `proof` is `token`."""
+    is_relayed: bool = False
+    """Whether a datanode makes the call, for a WebHDFS client."""
 
 
 def digest_of(token: str) -> str:
@@ -100,6 +102,7 @@ class Access:
         request_id = headers.get(b"x-minidoop-request", b"")[:64].decode("latin-1")
         process = headers.get(b"x-minidoop-process", b"")[:200].decode("latin-1")
         digest = headers.get(b"x-minidoop-token-digest", b"").decode("latin-1")
+        is_relayed = b"x-minidoop-relay" in headers
         if not credential:
             uid = owner_of(scope["client"], scope["server"]) if self._trusts_own_user else None
             if uid != os.geteuid():
@@ -113,8 +116,10 @@ class Access:
         if digest:  # of the caller's own token, or of the one that a daemon is working for
             if not self._user_of_digest:
                 raise PermissionError(errno.EPERM, "A datanode takes a grant, not a token")
-            return Caller(self._user_of_digest(digest), "token", host, request_id, process, digest)
+            user = self._user_of_digest(digest)
+            return Caller(user, "token", host, request_id, process, digest, is_relayed)
         named = query.get("doas") or query.get("user.name")
         named = named or unquote(headers.get(b"x-minidoop-user", b""))
         user = check_name(named) if named else own_user()
-        return Caller(user, "secret" if credential else "socket", host, request_id, process)
+        proof = "secret" if credential else "socket"
+        return Caller(user, proof, host, request_id, process, "", is_relayed)

@@ -5,6 +5,7 @@ that change something return an awaitable, which is done when the change is on d
 """
 
 from namenode.services.admin import Admin
+from namenode.services.faults import Faults
 from namenode.services.files import Files
 from namenode.services.members import Members
 from namenode.services.tokens import Tokens
@@ -23,4 +24,5 @@ class Services:
         self.tokens = Tokens(state)
         self.admin = Admin(state)
         self.members = Members(state)
+        self.faults = Faults(state)
         self.trash = TrashEmptier(state.conf)

@@ -28,8 +28,10 @@ async def handle(services: Services, request: Request) -> Response:
     call = Call(request.scope)
     if (perform := OPERATIONS.get((request.method, call.op))) is None:
         raise _unknown_operation(call)
+    caller = request.scope["caller"]
+    await services.faults.meet(caller, call.op, call.path)
     try:
-        result = await perform(services, request.scope["caller"], call)
+        result = await perform(services, caller, call)
     except OSError as error:
         raise in_hadoops_words(error, call.op) from None
     if result is None:
