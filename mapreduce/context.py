@@ -16,6 +16,8 @@ from minidoop.filesystem.base import SeekableReader
 from minidoop.fs import FileSystem, FileWriter, resolve
 from minidoop.host.buffers import Buffer
 
+SKIP_RECORDS = "mapreduce.map.skip.maxrecords"
+
 
 class FileVersion(NamedTuple):
     """An input file as it was when the job listed it."""
@@ -90,6 +92,8 @@ class Context:
         """Says where a row of the latest input batch came from."""
         self.cursors: tuple[Iterator[Any], ...] = ()
         """List iterators that user code is consuming; their movement shows that it is alive."""
+        self.is_skipping = is_map and conf.get_int(SKIP_RECORDS, 0, minimum=0) > 0
+        """Whether the job goes on after a bad record."""
         self._scratch_uri, self._output_directory = scratch_uri, output_uri
         self._collectors: list[Collector] = []
         self._thread = _PerThread()
@@ -110,6 +114,15 @@ class Context:
     def progress(self) -> None:
         """Show that the task is alive, during long work that neither reads nor writes."""
         self._ticks += 1
+
+    def skip(self, error: Exception) -> None:
+        """Leave out one bad record. Unless the job skips bad records, this raises `error`.
+
+        A reader calls it with a `RecordError` that says where the record is and what is wrong.
+        """
+        if not self.is_skipping:
+            raise error
+        self.count(Counter.MAP_SKIPPED_RECORDS, 1)
 
     def count(self, counter: Counter, amount: int) -> None:
         self.counters.add(counter.value, amount)

@@ -6,6 +6,7 @@ from enum import Enum
 from mapreduce.errors import RecordError
 
 MAX_COUNTERS = 10_000
+MAX_SAMPLED = 120
 
 FILE_SYSTEM = "File System Counters"
 JOB = "Job Counters "  # Hadoop's names end in these spaces
@@ -33,6 +34,7 @@ class Counter(Enum):
     MILLIS_REDUCES = JOB, "Total time spent by all reduce tasks (ms)"
     MAP_INPUT_RECORDS = FRAMEWORK, "Map input records"
     MAP_OUTPUT_RECORDS = FRAMEWORK, "Map output records"
+    MAP_SKIPPED_RECORDS = FRAMEWORK, "Map skipped records"
     MAP_OUTPUT_BYTES = FRAMEWORK, "Map output bytes"
     MAP_OUTPUT_MATERIALIZED_BYTES = FRAMEWORK, "Map output materialized bytes"
     SPLIT_RAW_BYTES = FRAMEWORK, "Input split bytes"
@@ -42,6 +44,8 @@ class Counter(Enum):
     REDUCE_SHUFFLE_BYTES = FRAMEWORK, "Reduce shuffle bytes"
     REDUCE_INPUT_RECORDS = FRAMEWORK, "Reduce input records"
     REDUCE_OUTPUT_RECORDS = FRAMEWORK, "Reduce output records"
+    REDUCE_SKIPPED_GROUPS = FRAMEWORK, "Reduce skipped groups"
+    REDUCE_SKIPPED_RECORDS = FRAMEWORK, "Reduce skipped records"
     SPILLED_RECORDS = FRAMEWORK, "Spilled Records"
     SHUFFLED_MAPS = FRAMEWORK, "Shuffled Maps "
     FAILED_SHUFFLE = FRAMEWORK, "Failed Shuffles"
@@ -117,6 +121,16 @@ class Counters(Mapping[Key, int]):
         for group, name in sorted(self._values, key=place):
             groups.setdefault(group, {})[name] = self._values[group, name]
         return groups
+
+    def sample(self) -> dict[str, dict[str, int]]:
+        """As `by_group`, for one attempt's history: the built-in counters, then others that fit.
+
+        Another thread may be counting meanwhile.
+        """
+        values, sample = self._values.copy(), Counters()
+        kept = sorted(values, key=lambda key: key not in _PLACES)[:MAX_SAMPLED]
+        sample._values = {key: values[key] for key in kept}
+        return sample.by_group()
 
     def report(self) -> str:
         return report(self.by_group())

@@ -9,7 +9,7 @@ import json
 import re
 import time
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from minidoop.config import Configuration
 from minidoop.fs import FileSystem, resolve
@@ -27,7 +27,34 @@ Histories = Iterable[tuple[FileSystem, str]]
 """The directories to look in, each with its file system."""
 
 
-class AttemptHistory(TypedDict):
+class SplitHistory(TypedDict):
+    path: str
+    start: int
+    length: int
+
+
+class AttemptDetails(TypedDict, total=False):
+    """What is known of some attempts only, and of none in an older history."""
+
+    node: str
+    split: SplitHistory
+    """Of a map that reads a range of one file."""
+    working_ms: int
+    """When the worker's start-up ended and the task's own work began."""
+    input_bytes: int
+    """What a map has read, or a reducer has to fetch."""
+    output_bytes: int
+    """What a map has left for the reducers, or else what the attempt has written."""
+    cpu_ms: int
+    counters: dict[str, int]
+    """By each counter's place in the job's `counter_names`. `attempt_counters` reads them."""
+    cause: str
+    """Of a failure: the last exception, as `KeyError: 'x'`. `error` has the traceback."""
+    record: str
+    """Of a failure: what was being processed, as `While mapping the record at ...`."""
+
+
+class AttemptHistory(AttemptDetails):
     id: str
     kind: Kind
     task: int
@@ -64,6 +91,25 @@ class JobHistory(TypedDict):
     counters: dict[str, dict[str, int]]
     partition_bytes: list[int]
     attempts: list[AttemptHistory]
+    submitted_ms: NotRequired[int]
+    """Before the input was listed. From `started_ms` on, tasks run and the output is committed."""
+    slots: NotRequired[int]
+    """The most attempts that could run at once."""
+    cores: NotRequired[int]
+    """Of the driver's machine."""
+    counter_names: NotRequired[list[tuple[str, str]]]
+    cause: NotRequired[str]
+    record: NotRequired[str]
+    """These two are those of the attempt that made the job fail."""
+
+
+def attempt_counters(job: JobHistory, attempt: AttemptHistory) -> dict[str, dict[str, int]]:
+    """Return an attempt's counters by group, as the job's are."""
+    groups: dict[str, dict[str, int]] = {}
+    for place, value in attempt.get("counters", {}).items():
+        group, name = job["counter_names"][int(place)]
+        groups.setdefault(group, {})[name] = value
+    return groups
 
 
 def history_directory(conf: Configuration) -> str:

@@ -3,21 +3,32 @@
 import json
 import os
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Literal
 
 from mapreduce import history, job_log
-from mapreduce.counters import Counters
+from mapreduce.counters import Counter, Counters, Key
 from mapreduce.driver.commit import OUTPUT_DIRECTORY
+from mapreduce.driver.executors.local import usable_cores
+from mapreduce.formats.base import InputSplit
+from mapreduce.formats.files import FileSplit
 from mapreduce.formats.listing import INPUT_PATHS
-from mapreduce.history import AttemptHistory, JobHistory, State
+from mapreduce.history import AttemptHistory, JobHistory, SplitHistory, State
 from mapreduce.scheduling.scheduler import Attempt, Scheduler
+from mapreduce.worker.attempts import Failed, Progressed
 from mapreduce.worker.tasks import Plan
 from minidoop.config.home import chosen_user, own_user
 from minidoop.fs import resolve
 
 SAVE_INTERVAL_S = 1.0
+_LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
+_FIGURES: dict[Literal["input_bytes", "output_bytes", "cpu_ms"], list[Counter]] = {
+    "input_bytes": [Counter.REDUCE_SHUFFLE_BYTES, Counter.BYTES_READ],
+    "output_bytes": [Counter.MAP_OUTPUT_MATERIALIZED_BYTES, Counter.BYTES_WRITTEN],
+    "cpu_ms": [Counter.CPU_MILLISECONDS],
+}
+"""Each is the first of its counters that an attempt has."""
 
 
 class Recorder:
@@ -33,9 +44,11 @@ class Recorder:
         self._epoch_s = time.time() - self._started_s
         self._due_s = self._started_s + SAVE_INTERVAL_S / 2
         self._prepared = self._warned = False
-        self.notes: dict[str, dict[str, str]] = defaultdict(dict)
-        """Each attempt's input, status and error."""
-        self._logged: set[str] = set()
+        self._attempts: dict[str, AttemptHistory] = {}
+        self._counter_places: dict[Key, str] = {}
+        self.slots = 0
+        self.fatal: Failed | None = None
+        """The failure that has ended the job."""
 
     def is_due(self, now_s: float) -> bool:
         return now_s >= self._due_s
@@ -47,7 +60,51 @@ class Recorder:
 
     def save_log(self, attempt_id: str, log: bytes) -> None:
         if log and self._write(f"{history.LOG_DIRECTORY}/{attempt_id}", log):
-            self._logged.add(attempt_id)
+            self._attempts[attempt_id]["has_log"] = True
+
+    def launched(self, attempt: Attempt, split: InputSplit | None) -> None:
+        entry = self._attempts[attempt.id] = AttemptHistory(
+            id=attempt.id,
+            kind=attempt.task.kind,
+            task=attempt.task.index,
+            state=attempt.state,
+            slot=attempt.slot.name,
+            node=min(attempt.slot.hosts - _LOOPBACK_NAMES, default="localhost"),
+            locality=attempt.locality,
+            speculative=attempt.speculative,
+            started_ms=self._ms(attempt.started_s),
+            finished_ms=None,
+            progress=0.0,
+            input="" if split is None else str(split),
+            status="",
+            error="",
+            has_log=False,
+        )
+        part = getattr(split, "inner", split)  # MultipleInputs wraps its splits
+        if isinstance(part, FileSplit):
+            entry["split"] = SplitHistory(path=part.path, start=part.start, length=part.length)
+
+    def progressed(self, event: Progressed, working_s: float) -> None:
+        entry, places = self._attempts[event.attempt_id], self._counter_places
+        # News takes a while to arrive, so the earliest estimate is the best.
+        working_ms = self._ms(working_s)
+        entry["working_ms"] = min(working_ms, entry.get("working_ms", working_ms))
+        entry["status"] = event.status
+        counters = {
+            (group, name): value
+            for group, values in event.counters.items()
+            for name, value in values.items()
+        }
+        entry["counters"] = {
+            places.setdefault(key, str(len(places))): value for key, value in counters.items()
+        }
+        for figure, sources in _FIGURES.items():
+            entry[figure] = next((counters[c.value] for c in sources if c.value in counters), 0)
+
+    def failed(self, attempt_id: str, event: Failed) -> None:
+        entry = self._attempts[attempt_id]
+        entry["error"] = event.details or event.summary
+        entry["cause"], entry["record"] = event.summary, event.record
 
     def save(
         self,
@@ -76,31 +133,24 @@ class Recorder:
             error=error,
             counters=counters().by_group(),
             partition_bytes=partition_bytes,
-            attempts=list(map(self._attempt, scheduler.attempts.values())),
+            attempts=[self._current(scheduler.attempts[name]) for name in self._attempts],
+            submitted_ms=int(self._job_id.split("_")[1]),
+            slots=self.slots,
+            cores=usable_cores(),
+            counter_names=list(self._counter_places),
         )
-        self._write(history.JOB_FILE, json.dumps(record).encode())
+        if self.fatal:
+            record["cause"], record["record"] = self.fatal.summary, self.fatal.record
+        self._write(history.JOB_FILE, json.dumps(record, separators=(",", ":")).encode())
         # The file grows with the number of tasks, so large jobs save it less often.
         cost_s = time.monotonic() - now_s
         self._due_s = now_s + max(SAVE_INTERVAL_S, min(50 * cost_s, 20))
 
-    def _attempt(self, attempt: Attempt) -> AttemptHistory:
-        notes = self.notes[attempt.id]
-        return AttemptHistory(
-            id=attempt.id,
-            kind=attempt.task.kind,
-            task=attempt.task.index,
-            state=attempt.state,
-            slot=attempt.slot.name,
-            locality=attempt.locality,
-            speculative=attempt.speculative,
-            started_ms=self._ms(attempt.started_s),
-            finished_ms=None if attempt.finished_s is None else self._ms(attempt.finished_s),
-            progress=attempt.progress,
-            input=notes.get("input", ""),
-            status=notes.get("status", ""),
-            error=notes.get("error", ""),
-            has_log=attempt.id in self._logged,
-        )
+    def _current(self, attempt: Attempt) -> AttemptHistory:
+        entry = self._attempts[attempt.id]
+        entry["state"], entry["progress"] = attempt.state, attempt.progress
+        entry["finished_ms"] = None if attempt.finished_s is None else self._ms(attempt.finished_s)
+        return entry
 
     def _ms(self, monotonic_s: float) -> int:
         return round(1000 * (self._epoch_s + monotonic_s))

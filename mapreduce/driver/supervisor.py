@@ -83,7 +83,9 @@ class Supervisor:
         self._executor, self._directories, scheduler = executor, directories, self._scheduler
         self._show_progress()
         while not scheduler.finished:
-            for attempt in scheduler.assign(executor.slots(), self._clock()):
+            slots = executor.slots()
+            self._recorder.slots = max(self._recorder.slots, len(slots))
+            for attempt in scheduler.assign(slots, self._clock()):
                 self._launch(attempt)
             self.react(executor.poll(_POLL_S))
         tasks = [*scheduler.tasks("map"), *scheduler.tasks("reduce")]
@@ -116,13 +118,14 @@ class Supervisor:
         given: InputSplit | ReduceInput
         if task.kind == "map":
             given = self._splits[task.index]
-            self._recorder.notes[attempt.id]["input"] = str(given)
+            self._recorder.launched(attempt, given)
             self._count(_LOCALITY_COUNTERS[attempt.locality])
             if len(task.attempts) == 1:
                 self._count(Counter.SPLIT_RAW_BYTES, len(pack(given)))
         else:
             task.size = int(self._partition_bytes[task.index])
             given = self._reduce_input(task.index)
+            self._recorder.launched(attempt, None)
         self._count_for(task, "TOTAL_LAUNCHED")
         assignment = Assignment(attempt.id, task.kind, task.index, given, self._directories)
         self._executor.launch(attempt.slot, assignment)
@@ -142,13 +145,13 @@ class Supervisor:
         # News of an attempt that has been given up on is too late to count.
         if not (attempt := self._scheduler.running.get(event.attempt_id)):
             return
+        if news := event if isinstance(event, Progressed) else event.last:
+            now_s = self._clock()
+            self._recorder.progressed(news, max(attempt.started_s, now_s - news.worked_s))
+            self._scheduler.progressed(attempt, news.fraction, now_s)
         if isinstance(event, Failed):
             self._failed(attempt, event)
-            return
-        self._recorder.notes[attempt.id]["status"] = event.status
-        if isinstance(event, Progressed):
-            self._scheduler.progressed(attempt, event.fraction, self._clock())
-        else:
+        elif isinstance(event, Succeeded):
             self._succeeded(attempt, event)
 
     def _succeeded(self, attempt: Attempt, event: Succeeded) -> None:
@@ -178,12 +181,13 @@ class Supervisor:
         else:
             self._count_time(attempt)
         self._count_for(attempt.task, "NUM_FAILED")
-        details = self._recorder.notes[attempt.id]["error"] = event.details or event.summary
+        self._recorder.failed(attempt.id, event)
         job_log.info(
             "mapreduce.Job", f"Task Id : {attempt.id}, Status : FAILED\nError: {event.summary}"
         )
         if not self._scheduler.failed(attempt, self._clock()):
-            task = attempt.task
+            task, details = attempt.task, event.details or event.summary
+            self._recorder.fatal = event
             times = "once" if task.failures == 1 else f"{task.failures} times"
             raise JobFailedError(
                 f"Job failed: {task.kind} task {task.index} failed {times}.\n{details}"

@@ -3,6 +3,7 @@
 import gc
 import os
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,12 +21,15 @@ class Progressed(NamedTuple):
     attempt_id: str
     fraction: float
     status: str
+    worked_s: float
+    """Since the worker's start-up ended."""
+    counters: dict[str, dict[str, int]]
 
 
 class Succeeded(NamedTuple):
     attempt_id: str
     result: TaskResult
-    status: str
+    last: Progressed
     log: bytes = b""
 
 
@@ -37,6 +41,9 @@ class Failed(NamedTuple):
     lost_map_attempt: str = ""
     """Whose output a reducer could not read."""
     shuffle_error: Counter | None = None
+    record: str = ""
+    """What was being processed."""
+    last: Progressed | None = None
 
 
 Event = Progressed | Succeeded | Failed
@@ -54,7 +61,8 @@ def failure(attempt_id: str, error: BaseException) -> Failed:
         summary, details = f"{type(error).__name__}: {error}", "".join(report.format()).rstrip()
     else:
         summary, details = str(error), "\n".join([str(error), *notes])
-    failed = Failed(attempt_id, summary, details)
+    record = next((note for note in notes if note.startswith("While ")), "")
+    failed = Failed(attempt_id, summary, details, record=record)
     if isinstance(error, LostSegmentError):
         return failed._replace(lost_map_attempt=error.map_attempt, shuffle_error=error.counter)
     return failed
@@ -63,14 +71,18 @@ def failure(attempt_id: str, error: BaseException) -> Failed:
 def run_attempt(task: Task, report: Callable[[Progressed], None]) -> Succeeded | Failed:
     """Run `task`, calling `report` from another thread as long as it keeps getting further."""
     context, done = task.context, threading.Event()
-    attempt_id = context.attempt_id
+    attempt_id, started_s = context.attempt_id, time.monotonic()
+
+    def news() -> Progressed:
+        worked_s, counters = time.monotonic() - started_s, context.counters.sample()
+        return Progressed(attempt_id, task.progress, context.status, worked_s, counters)
 
     def watch() -> None:
         seen = None
         while not done.wait(REPORT_INTERVAL_S):
             if (activity := context.activity()) != seen:
                 seen = activity
-                report(Progressed(attempt_id, task.progress, context.status))
+                report(news())
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -79,9 +91,9 @@ def run_attempt(task: Task, report: Callable[[Progressed], None]) -> Succeeded |
     gc.set_threshold(100_000)
     try:
         with unclosed.settling():
-            return Succeeded(attempt_id, task.run(), context.status)
+            return Succeeded(attempt_id, task.run(), news())
     except (Exception, SystemExit) as error:
-        return failure(attempt_id, error)
+        return failure(attempt_id, error)._replace(last=news())
     finally:
         gc.set_threshold(*thresholds)
         done.set()
