@@ -55,7 +55,7 @@ class BlockSource:
         block = located.block
         causes, corrupt = [], []
         try:
-            for node in sorted(located.nodes, key=lambda node: node.id in self.failed_nodes):
+            for node in sorted(located.nodes, key=self._rank):
                 try:
                     return verify(block, offset, into, self._fetch(located, node, offset, into))
                 except CorruptReplicaError as error:
@@ -78,6 +78,11 @@ class BlockSource:
         if self._files:
             self._files.close()
         self._opened = self._files = None
+
+    def _rank(self, node: Address) -> tuple[bool, ...]:
+        """A task tries its own node, then its rack. The namenode's order decides the rest."""
+        rack, name = self._namenode.location
+        return node.id in self.failed_nodes, node.name != name, node.rack != rack
 
     def _fetch(self, located: LocatedBlock, node: Address, offset: int, into: memoryview) -> bytes:
         block = located.block

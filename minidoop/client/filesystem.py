@@ -67,12 +67,12 @@ class DistributedFileSystem(FileSystem):
         return LocatedFile.decode(self._call("files.locate", self.absolute(path)))
 
     def locate(self, path: PathLike) -> LocatedFileStatus:
-        file = self.located_file(path)
+        file, by_name = self.located_file(path), self.namenode.nodes_as_hosts
         locations = tuple(
             BlockLocation(
                 located.offset,
                 located.block.length,
-                tuple(node.host for node in located.nodes),
+                tuple(node.name if by_name else node.host for node in located.nodes),
                 tuple(node.rack for node in located.nodes),
                 tuple(node.name for node in located.nodes),
             )

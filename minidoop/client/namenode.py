@@ -29,6 +29,10 @@ from minidoop.protocol.transport import (
 )
 
 LOCAL_AUTHORITY = "localhost:9000"
+LOCATION = "minidoop.client.location"
+"""The rack and the local datanode that a task runs on, such as `/rack2/dn4`."""
+NODES_AS_HOSTS = "minidoop.client.nodes-as-hosts"
+"""Whether a block's hosts are the names of its local datanodes, which all share one real host."""
 _TUTORIAL_PORTS = ("", "9000", "8020")
 _DEFAULT_PORT = 9870
 
@@ -68,6 +72,16 @@ class NamenodeClient:
         self._is_ours = self._is_local or (
             self.authority == usual and conf.is_set("minidoop.secret.file")
         )
+
+    @cached_property
+    def location(self) -> tuple[str, str]:
+        """The rack and the name of this client's own datanode; empty if it has none."""
+        rack, _, name = (self.conf.get(LOCATION, "") if self._is_local else "").rpartition("/")
+        return rack, name
+
+    @cached_property
+    def nodes_as_hosts(self) -> bool:
+        return self._is_local and self.conf.get_bool(NODES_AS_HOSTS, False)
 
     @cached_property
     def user(self) -> str:

@@ -98,7 +98,8 @@ class Uploader:
     def _place(self, blocks: list[OpenBlock]) -> None:
         if new := [block for block in blocks if not block.base]:
             lease_ids = [block.lease.id for block in new]
-            placements = self._namenode.call("writes.allocate", lease_ids, list(self._failures))
+            avoid, (_, own_node) = list(self._failures), self._namenode.location
+            placements = self._namenode.call("writes.allocate", lease_ids, avoid, own_node)
             for block, fields in zip(new, placements, strict=True):
                 self._begin(block, Placement.decode(fields))
         for block in blocks:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
 from minidoop.client.namenode import LOCAL_AUTHORITY, NamenodeClient
+from minidoop.cluster import compute
 from minidoop.cluster.launcher import Launcher
 from minidoop.config import Configuration, SettingError, sources, storage_defaults
 from minidoop.config.home import NAMENODE, Home
@@ -118,6 +119,17 @@ class Cluster:
     def resume(self, name: str) -> None:
         self._signal(self._running(name), signal.SIGCONT)
 
+    def slow(self, name: str, factor: float) -> None:
+        """Make a datanode's tasks take `factor` times as long, from now on; 1 undoes it."""
+        with self.home.locked(_START_LOCK):
+            if self.daemon(name).name == NAMENODE or not compute.slots_of(name, self.conf):
+                remedy = f"`minidoop start -D {compute.SLOTS}=2` gives each datanode two"
+                raise SettingError(f"{name} has no task slots to slow down; {remedy}")
+            change = Configuration({compute.slowdown_setting(name): factor})
+            compute.slowdown_of(name, change)
+            self.save_settings(sources.read_cluster_settings(self.home.path) | dict(change))
+            self.conf.update(change)
+
     def stop_rack(self, rack: str, *, kill: bool = False) -> list[str]:
         return self.stop(self.names_in_rack(rack), kill=kill)
 
@@ -148,6 +160,9 @@ class Cluster:
         self.conf.get_int("dfs.replication", minimum=1)
         self.conf.get_size("dfs.blocksize", minimum=1)
         self.conf.get_umask()
+        for name in Home(self.conf).datanode_names():
+            compute.slots_of(name, self.conf)
+            compute.slowdown_of(name, self.conf)
         if os.path.abspath(self.conf["minidoop.home"]) != self.home.path:
             raise SettingError("minidoop.home cannot be saved in a home; set MINIDOOP_HOME instead")
         self.conf.check_known(storage_defaults.DEFAULTS)

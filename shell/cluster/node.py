@@ -1,4 +1,4 @@
-"""Add, stop, start, pause or resume nodes of the local cluster."""
+"""Add, stop, start, pause, resume or slow down nodes of the local cluster."""
 
 import argparse
 
@@ -10,6 +10,7 @@ _ACTIONS = {
     "start": "start them again",
     "pause": "freeze them, as a hung machine or a cut cable would",
     "resume": "let paused ones go on",
+    "slow": "make their tasks take longer, as a failing machine would",
 }
 
 
@@ -24,6 +25,9 @@ def _parser() -> argparse.ArgumentParser:
         action.add_argument("--rack", help="every datanode of a rack, such as /rack2")
         if name == "stop":
             action.add_argument("--kill", action="store_true", help="with SIGKILL, as in a crash")
+        if name == "slow":
+            meaning = "how many times longer; 1 undoes it"
+            action.add_argument("--factor", type=float, required=True, metavar="F", help=meaning)
     return parser
 
 
@@ -45,6 +49,11 @@ def main(args: list[str]) -> int:
         _report(names, cluster.stop(names, kill=options.kill), "Stopped", "was not running")
     elif options.action == "start":
         _report(names, cluster.start(names=names), "Started", "is already running")
+    elif options.action == "slow":
+        speed = "at full speed" if options.factor == 1 else f"{options.factor:g} times slower"
+        for name in names:
+            cluster.slow(name, options.factor)
+            print(f"Tasks on {name} now run {speed}")
     else:
         act, done = {
             "pause": (cluster.pause, "Paused"),

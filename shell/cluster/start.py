@@ -1,11 +1,15 @@
 """Start the local cluster, or what is missing of it. The settings given persist."""
 
 import argparse
+import re
 import sys
 
 from minidoop.cluster.control import Cluster
 from minidoop.config import Configuration
 from shell.arguments import add_settings_option, port
+
+# These settings need no restart, since no daemon reads them.
+_IN_FORCE = re.compile(r"minidoop\.datanodes|minidoop\.datanode\..*(slots|slowdown)")
 
 
 def main(args: list[str]) -> int:
@@ -33,7 +37,7 @@ def main(args: list[str]) -> int:
     news = f"Started {', '.join(started)}" if started else "The cluster is already running"
     print(f"{news}. The namenode is at {cluster.namenode().url}")
     changed = [name for name in settings if settings[name] != conf.get(name)]
-    if was_running and (changed := [name for name in changed if name != "minidoop.datanodes"]):
+    if was_running and (changed := [name for name in changed if not _IN_FORCE.fullmatch(name)]):
         print(
             f"Saved {', '.join(changed)}. Daemons that were already running keep their old "
             "settings until `minidoop stop` and `minidoop start`.",
