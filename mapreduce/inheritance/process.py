@@ -7,12 +7,14 @@ import os
 import random
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+
+from mapreduce.inheritance.hashes import same_hashes as same_hashes
 
 _LOCALE_PARTS = (locale.LC_COLLATE, locale.LC_MONETARY, locale.LC_NUMERIC, locale.LC_TIME)
 # How to read each setting, and how to make it.
@@ -56,10 +58,11 @@ class ProcessState(NamedTuple):
         np.random.seed(list(f"{self.numpy_seed} {kind} {task}".encode()))
 
 
-def same_hashes() -> dict[str, str]:
-    """Return the environment under which `hash` of a string is equal in all Python processes."""
-    chosen = os.environ.get("PYTHONHASHSEED", "")
-    return {"PYTHONHASHSEED": chosen if chosen.isdecimal() else "0"}
+def set_environment(variables: Mapping[str, str]) -> None:
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables.items() - os.environ.items())
+    time.tzset()
 
 
 @contextmanager
@@ -81,10 +84,7 @@ def restoring_environment() -> Iterator[None]:
     try:
         yield
     finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update(before.items() - os.environ.items())
-        time.tzset()
+        set_environment(before)
 
 
 @contextmanager

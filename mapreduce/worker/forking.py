@@ -21,10 +21,8 @@ def in_child(function: Callable[[], T]) -> T:
     """Return what `function` returns. If its process ends before that, this one ends likewise."""
     flush_output()
     with mmap.mmap(-1, _RESULT_BYTES) as result:
-        with warnings.catch_warnings(action="ignore"):  # of a thread that Arrow's allocator has
-            child = os.fork()
-        if not child:
-            _run_and_exit(function, result)
+        if not (child := fork()):
+            run_and_exit(lambda: pickle.dump(function(), result))
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if status < 0:
             with suppress(OSError):  # SIGKILL has no handler
@@ -36,9 +34,14 @@ def in_child(function: Callable[[], T]) -> T:
         return value
 
 
-def _run_and_exit(function: Callable[[], object], result: mmap.mmap) -> NoReturn:
+def fork() -> int:
+    with warnings.catch_warnings(action="ignore"):  # of a thread that Arrow's allocator has
+        return os.fork()
+
+
+def run_and_exit(function: Callable[[], object]) -> NoReturn:
     try:
-        pickle.dump(function(), result)
+        function()
         os._exit(0)
     except (EOFError, ConnectionError):  # the driver has gone
         os._exit(0)

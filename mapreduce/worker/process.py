@@ -15,21 +15,17 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from multiprocessing.connection import Connection
 
-import numpy.random  # noqa: F401  (once, and not in every attempt)
-
-import mapreduce.formats.stock  # noqa: F401  (before a script's directory can shadow a library)
 from mapreduce.inheritance import rebuilding
 from mapreduce.inheritance.modules import own_modules, places
-from mapreduce.inheritance.process import restoring_process
+from mapreduce.inheritance.process import restoring_process, set_environment
 from mapreduce.worker.attempts import Event, failure, run_attempt
 from mapreduce.worker.forking import flush_output, in_child, threads_and_files
 from mapreduce.worker.setup import WorkerSetup, set_up_process
 from mapreduce.worker.tasks import Assignment, Plan, Task
 from minidoop.config.configuration import AUTOSTART_VARIABLE
-from minidoop.host.allocator import keep_freed_memory
 
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
@@ -38,13 +34,15 @@ class _Worker:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._setup: WorkerSetup = connection.recv()
-        self._driver = os.getppid()
+        self._driver: int = connection.recv()
 
     def serve(self) -> None:
         setup = self._setup
         shipped = [setup.side_files] if setup.side_files else []
         sys.path[:] = dict.fromkeys([*setup.import_path, *shipped, *sys.path])
         sys.argv = setup.argv
+        invalidate_caches()  # of directories that the warm process has listed, perhaps hours ago
+        set_environment(setup.environment)
         while True:
             if setup.has_user_code:
                 in_child(self._load_and_fork)
@@ -136,18 +134,6 @@ def _flush_open_files() -> None:
                 file.flush()
 
 
-def main() -> None:
-    os.set_inheritable(channel := int(sys.argv[1]), False)
-    # Each line is passed on at once, since the process may be killed at any moment.
-    sys.stdout, sys.stderr = (
-        os.fdopen(number, "w", 1, "utf-8", "surrogateescape", closefd=False) for number in (1, 2)
-    )
-    gc.freeze()
-    keep_freed_memory()
-    with suppress(EOFError, ConnectionError):
-        _Worker(Connection(channel)).serve()
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    main()
+def serve(connection: Connection) -> None:
+    """Run one job's attempts, until the driver hangs up."""
+    _Worker(connection).serve()

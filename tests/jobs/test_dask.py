@@ -69,7 +69,7 @@ def test_a_client_from_python_is_used_and_left_open(dask_cluster, tmp_path):
     (tmp_path / "in").write_text("a\n")
 
     def mapper(offset, line):
-        yield line, psutil.Process(os.getpgrp()).ppid()  # which started this task's worker process
+        yield line, psutil.Process(os.getpgrp()).parent().ppid()  # which started the warm process
 
     job = Job(mapper=mapper, conf={"fs.defaultFS": "file:///"})
     with Client(dask_cluster.address, set_as_default=False) as client:

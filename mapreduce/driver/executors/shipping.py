@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from mapreduce.driver.side_files import SideFile, copy_tree, localize
+from mapreduce.inheritance.hashes import same_hashes
 from mapreduce.inheritance.modules import is_installed, is_ours, own_modules, places
-from mapreduce.inheritance.process import same_hashes
 from mapreduce.worker.setup import WorkerSetup
 from mapreduce.worker.tasks import Plan
 from minidoop.config import Configuration

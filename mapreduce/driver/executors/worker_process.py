@@ -3,18 +3,15 @@
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 
 from mapreduce.driver.executors.task_log import PipedLog
-from mapreduce.inheritance.process import same_hashes
+from mapreduce.driver.executors.warm_process import ForkedProcess, worker_environment
 from mapreduce.worker.attempts import Event, Failed, Progressed
 from mapreduce.worker.setup import WorkerSetup
 
-# There is a worker for each core already.
-_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _LAST_WORDS_BYTES = 2048
 _EXIT_S = 0.5
 # Waits for the end of its input, which comes when the driver dies. Then it kills the worker's
@@ -34,16 +31,9 @@ class WorkerProcess:
         self.connection, theirs = Pipe()
         self.log = PipedLog(echo=echo)
         """Of the latest attempt."""
+        environment = worker_environment() | dict(setup.environment)
         with theirs, self.log.inlets() as (stdout, stderr):
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "mapreduce.worker.process", str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                pass_fds=[theirs.fileno()],
-                env={**_ONE_THREAD, **os.environ, **same_hashes(), **setup.environment},
-                start_new_session=True,
-            )
+            self._process = ForkedProcess(environment, [theirs.fileno(), stdout, stderr])
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, str(self._process.pid), *tidy_up],
             stdin=subprocess.PIPE,
@@ -51,7 +41,8 @@ class WorkerProcess:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._unsent: WorkerSetup | None = setup
+        self._unsent: WorkerSetup | None = setup._replace(environment=environment)
+        self._exit_status: int | None = None
         self.attempt_id = ""
         """The attempt that is running, if any."""
         self.alive = True
@@ -62,6 +53,7 @@ class WorkerProcess:
         with suppress(ConnectionError):  # `receive` reports it
             if self._unsent:
                 self.connection.send(self._unsent)
+                self.connection.send(os.getpid())
                 self._unsent = None
             self.connection.send((attempt_id, assignment))
 
@@ -70,11 +62,7 @@ class WorkerProcess:
             event: Event = self.connection.recv()
         except (EOFError, OSError):
             self.kill()
-            status = self._process.returncode
-            cause = f"exited with status {status}"
-            if status < 0:
-                cause = f"was killed by signal {-status} ({signal.strsignal(-status)})"
-            summary = f"The worker process {cause}"
+            summary = f"The worker process {_ending(self._exit_status)}"
             if last_words := self.log.contents()[-_LAST_WORDS_BYTES:].decode(errors="replace"):
                 last_words = f". Its log ends:\n{last_words.rstrip()}"
             event = Failed(self.attempt_id, summary, summary + last_words)
@@ -93,10 +81,17 @@ class WorkerProcess:
         if self.alive:
             self.connection.close()
             # An idle worker ends by itself, after collecting its children and what they have used.
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(0 if self.attempt_id else _EXIT_S)
+            self._process.wait(0 if self.attempt_id else _EXIT_S)
             self.send_signal(signal.SIGKILL)
             self.alive = False
             self._guard.kill()
             self._guard.communicate()
-            self._process.wait()
+            self._exit_status = self._process.exit_status()
+
+
+def _ending(status: int | None) -> str:
+    if status is None:
+        return "has ended"
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"

@@ -1,0 +1,90 @@
+"""The warm process: loads our code and its libraries once, and forks a worker for each request.
+
+It never sees a job, so it has nothing to carry from one to the next. A request is a set of file
+descriptors. The first of them is told the worker's process id, and later its exit status.
+"""
+
+import gc
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import NoReturn
+
+import numpy.random  # noqa: F401
+
+import mapreduce.api  # noqa: F401  (before a script's directory can shadow a library)
+from mapreduce.worker import process
+from mapreduce.worker.forking import fork, run_and_exit
+from minidoop.host.allocator import keep_freed_memory
+
+_FILES_IN_REQUEST = 5
+
+
+class _Forker:
+    def __init__(self, requests: socket.socket) -> None:
+        self._requests = requests
+        self._listeners: dict[int, Connection] = {}  # by the workers' process ids
+        self._signals, self._signals_inlet = socket.socketpair()
+
+    def serve(self) -> None:
+        self._signals_inlet.setblocking(False)
+        signal.set_wakeup_fd(self._signals_inlet.fileno())
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        sources = [self._signals, self._requests]
+        while self._requests in sources or self._listeners:
+            if self._signals in wait(sources):
+                self._signals.recv(4096)
+                self._report_exits()
+            elif files := socket.recv_fds(self._requests, 1, _FILES_IN_REQUEST)[1]:
+                self._fork(*files)
+            else:
+                sources.remove(self._requests)
+
+    def _fork(self, news: int, *files: int) -> None:
+        listener = Connection(news)
+        if not (worker := fork()):
+            run_and_exit(lambda: self._become_worker(listener, *files))
+        self._listeners[worker] = listener
+        for file in files:
+            os.close(file)
+
+    def _become_worker(self, listener: Connection, directory: int, channel: int, *log: int) -> None:
+        os.setsid()
+        listener.send(os.getpid())  # only now is there a process group to kill
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        inherited = listener, self._requests, self._signals, self._signals_inlet
+        for each in *inherited, *self._listeners.values():
+            each.close()
+        os.fchdir(directory)
+        for number, file in enumerate(log, 1):
+            os.dup2(file, number)
+        for file in directory, *log:
+            os.close(file)
+        os.set_inheritable(channel, False)
+        process.serve(Connection(channel))
+
+    def _report_exits(self) -> None:
+        for worker in list(self._listeners):
+            ended, status = os.waitpid(worker, os.WNOHANG)
+            if ended:
+                with self._listeners.pop(worker) as listener, suppress(ConnectionError):
+                    listener.send(os.waitstatus_to_exitcode(status))
+
+
+def main() -> NoReturn:
+    os.chdir("/")  # or the driver's first directory could never be unmounted
+    # Each line is passed on at once, since a worker may be killed at any moment.
+    sys.stdout, sys.stderr = (
+        os.fdopen(number, "w", 1, "utf-8", "surrogateescape", closefd=False) for number in (1, 2)
+    )
+    gc.freeze()
+    keep_freed_memory()
+    run_and_exit(_Forker(socket.socket(fileno=int(sys.argv[1]))).serve)
+
+
+if __name__ == "__main__":
+    main()
