@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Mapping
 
-from mapreduce.inheritance.process import same_hashes
+from mapreduce.inheritance.hashes import same_hashes
 from minidoop.config import Configuration
 from minidoop.config.defaults import NEW_NAMES
 from minidoop.config.job_defaults import DEFAULTS
