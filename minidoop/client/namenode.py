@@ -29,8 +29,8 @@ from minidoop.protocol.transport import (
 )
 
 LOCAL_AUTHORITY = "localhost:9000"
-LOCATION = "minidoop.client.location"
-"""The rack and the local datanode that a task runs on, such as `/rack2/dn4`."""
+NODE_VARIABLE, RACK_VARIABLE = "MINIDOOP_NODE", "MINIDOOP_RACK"
+"""In a task's environment, the local datanode that it runs on."""
 NODES_AS_HOSTS = "minidoop.client.nodes-as-hosts"
 """Whether a block's hosts are the names of its local datanodes, which all share one real host."""
 _TUTORIAL_PORTS = ("", "9000", "8020")
@@ -76,8 +76,9 @@ class NamenodeClient:
     @cached_property
     def location(self) -> tuple[str, str]:
         """The rack and the name of this client's own datanode; empty if it has none."""
-        rack, _, name = (self.conf.get(LOCATION, "") if self._is_local else "").rpartition("/")
-        return rack, name
+        if not self._is_local:
+            return "", ""
+        return os.environ.get(RACK_VARIABLE, ""), os.environ.get(NODE_VARIABLE, "")
 
     @cached_property
     def nodes_as_hosts(self) -> bool:
