@@ -1,7 +1,7 @@
 """Which attempt runs where and when, and what is redone after a failure or a loss."""
 
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
@@ -10,11 +10,15 @@ from mapreduce.history import Kind, Locality, State
 from mapreduce.scheduling.slots import Slot, SlotPool
 
 MIN_STRAGGLE_S = 3.0
+_MIN_WORK_S = 1.0
+"""Less work than this says too little about how fast an attempt is."""
 
 
 class Policy(NamedTuple):
     max_attempts: int
     speculate: bool
+    max_failed_percent: int = 0
+    """Of the tasks, which the job may go on without once they have used up their attempts."""
 
 
 @dataclass(eq=False)
@@ -28,11 +32,16 @@ class TaskState:
     winner: "Attempt | None" = None
     failures: int = 0
     waiting: bool = False
+    given_up: bool = False
     output_checksum: int | None = None
 
     @property
     def running(self) -> list["Attempt"]:
         return [attempt for attempt in self.attempts if attempt.state == "RUNNING"]
+
+    @property
+    def has_had_backup(self) -> bool:
+        return any(attempt.speculative for attempt in self.attempts)
 
 
 @dataclass(eq=False)
@@ -47,6 +56,8 @@ class Attempt:
     finished_s: float | None = None
     state: State = "RUNNING"
     progress: float = 0.0
+    working_s: float | None = None
+    """When its worker's start-up ended. Whoever runs the attempt sets this."""
 
 
 class _Phase:
@@ -54,8 +65,9 @@ class _Phase:
 
     def __init__(self, tasks: list[TaskState], policy: Policy) -> None:
         self.tasks, self.policy = tasks, policy
-        self.done = 0
-        self.total_s = 0.0  # of the winning attempts
+        self.done = self.given_up = 0
+        self.total_s = 0.0  # that the winning attempts worked
+        self.longest_startup_s = 0.0
         self.total_size = 0
         # A task waits in a queue for each of its hosts and racks, and in the one for anywhere.
         self._queues: dict[tuple[Locality, str], deque[TaskState]] = defaultdict(deque)
@@ -83,12 +95,17 @@ class _Phase:
 
     def tally(self, attempt: Attempt, sign: int) -> None:
         self.done += sign
-        self.total_s += sign * ((attempt.finished_s or 0) - attempt.started_s)
+        working_s = attempt.working_s or attempt.started_s
+        self.total_s += sign * ((attempt.finished_s or 0) - working_s)
+        self.longest_startup_s = max(self.longest_startup_s, working_s - attempt.started_s)
         self.total_size += sign * attempt.task.size
 
-    def expected_s(self, task: TaskState) -> float:
-        """Return how long `task` should take, going by those that have finished."""
-        return self.total_s * max(1 / self.done, task.size / max(1, self.total_size))
+    def is_worth_a_backup(self, attempt: Attempt, now_s: float) -> bool:
+        """Go by how long the tasks that have finished took. Start-up is slow only if it hangs."""
+        expected_s = self.total_s * max(1 / self.done, attempt.task.size / max(1, self.total_size))
+        elapsed_s = now_s - (attempt.working_s or attempt.started_s + 2 * self.longest_startup_s)
+        remaining_s = elapsed_s * (1 / max(attempt.progress, 0.01) - 1)
+        return elapsed_s > max(_MIN_WORK_S, 2 * expected_s) and remaining_s > expected_s
 
 
 class Scheduler:
@@ -121,11 +138,16 @@ class Scheduler:
         return self._phases[kind].tasks
 
     def is_done(self, kind: Kind) -> bool:
-        return self._phases[kind].done == len(self._phases[kind].tasks)
+        phase = self._phases[kind]
+        return phase.done + phase.given_up == len(phase.tasks)
 
     @property
     def finished(self) -> bool:
-        return self.is_done("reduce" if self.tasks("reduce") else "map")
+        return self.is_done("map") and self.is_done("reduce")
+
+    @property
+    def current_kind(self) -> Kind:
+        return "reduce" if self.is_done("map") else "map"
 
     def progress(self, kind: Kind) -> float:
         phase = self._phases[kind]
@@ -135,24 +157,38 @@ class Scheduler:
         for attempt in self.running.values():
             if attempt.task.kind == kind:
                 best[attempt.task] = max(best[attempt.task], min(attempt.progress, 0.99))
-        return (phase.done + sum(best.values())) / len(phase.tasks)
+        return (phase.done + phase.given_up + sum(best.values())) / len(phase.tasks)
 
     def assign(self, slots: Sequence[Slot], now_s: float) -> list[Attempt]:
         """Return the attempts to start on those of `slots` that are free.
 
         Give the same `slots` object until they change, and the cost follows what has happened.
         """
-        phase, pool = self._phases["reduce" if self.is_done("map") else "map"], self._slots
+        phase, pool = self._phases[self.current_kind], self._slots
         pool.update(slots)
         started = []
         for slot in pool.worth_offering(now_s):
             if task := self._next(phase, slot, pool.hosts_to_wait_for(slot, now_s)):
                 started.append(self._start(task, slot, now_s))
-        for task in self._needing_any_slot(phase, now_s) if pool.free else ():
+        # Nothing is gained by waiting if no slot is beside the task's data.
+        while pool.free and (task := phase.first()) and pool.hosts.isdisjoint(task.hosts):
             started.append(self._start(task, next(iter(pool.free)), now_s))
-            if not pool.free:
-                break
+        for attempt in self.overdue(now_s):
+            if phase.is_worth_a_backup(attempt, now_s) and (
+                spare := pool.free_apart_from(attempt.slot)
+            ):
+                started.append(self._start(attempt.task, spare, now_s))
         return started
+
+    def overdue(self, now_s: float) -> list[Attempt]:
+        """Return the attempts whose progress decides whether they get a backup now."""
+        kind = self.current_kind
+        phase = self._phases[kind]
+        if not (phase.policy.speculate and phase.done and self._slots.free) or phase.first():
+            return []
+        least_s = max(MIN_STRAGGLE_S, 2 * phase.total_s / phase.done)
+        old = takewhile(lambda each: now_s - each.started_s > least_s, self.running.values())
+        return [each for each in old if each.task.kind == kind and not each.task.has_had_backup]
 
     def progressed(self, attempt: Attempt, fraction: float, now_s: float) -> None:
         attempt.progress, attempt.active_s = fraction, now_s
@@ -197,6 +233,16 @@ class Scheduler:
         self._hosts_with_losses.add(host)
         return True
 
+    def nodes_lost(self, hosts: set[str]) -> list[Attempt]:
+        """Redo the maps whose output was on these hosts. Return the attempts that ran there.
+
+        The caller reports those as `killed`.
+        """
+        for task in self.tasks("map") if not self.is_done("reduce") else ():
+            if task.winner and not task.winner.slot.hosts.isdisjoint(hosts):
+                self._redo(task)
+        return [each for each in self.running.values() if not each.slot.hosts.isdisjoint(hosts)]
+
     def killed(self, attempt: Attempt, now_s: float) -> None:
         """End a running attempt through no fault of its task."""
         self._end(attempt, "KILLED", now_s)
@@ -204,15 +250,30 @@ class Scheduler:
 
     def failed(self, attempt: Attempt, now_s: float) -> bool:
         """End a running attempt, or disown a winner. Return whether the job can go on."""
-        task = attempt.task
+        task, phase = attempt.task, self._phases[attempt.task.kind]
+        task.failures += 1
+        may_retry = task.failures < phase.policy.max_attempts
         if attempt is task.winner:
             self._redo(task)
             attempt.state = "FAILED"
         else:
             self._end(attempt, "FAILED", now_s)
+            if not (may_retry or task.running):
+                return self._give_up(task)
             self._retry(task)
-        task.failures += 1
-        return task.failures < self._phases[task.kind].policy.max_attempts
+        return may_retry or bool(task.running)
+
+    def _give_up(self, task: TaskState) -> bool:
+        """Return whether the job can go on without `task`."""
+        phase = self._phases[task.kind]
+        allowed = phase.policy.max_failed_percent * len(phase.tasks) // 100
+        # Some reducers may have read the output of a map that once succeeded, so all must.
+        if phase.given_up == allowed or (task.kind == "map" and task.output_checksum is not None):
+            return False
+        task.given_up = True
+        phase.given_up += 1
+        self._slots.offer_to_all()
+        return True
 
     def _redo(self, task: TaskState) -> None:
         """Forget that `task` has succeeded."""
@@ -230,25 +291,9 @@ class Scheduler:
         return None
 
     def _racks(self, slot: Slot) -> set[str]:
+        if slot.rack:
+            return {slot.rack}
         return {self._rack_of[host] for host in slot.hosts if host in self._rack_of}
-
-    def _needing_any_slot(self, phase: _Phase, now_s: float) -> Iterator[TaskState]:
-        """Yield the tasks with no slot beside their data; if none waits, those that straggle."""
-        while task := phase.first():
-            if not self._slots.hosts.isdisjoint(task.hosts):
-                return
-            yield task
-        if not (phase.policy.speculate and phase.done):
-            return
-        least_s = max(MIN_STRAGGLE_S, 2 * phase.total_s / phase.done)
-        for attempt in [*takewhile(lambda a: now_s - a.started_s > least_s, self.running.values())]:
-            task, elapsed_s = attempt.task, now_s - attempt.started_s
-            if phase is not self._phases[task.kind] or any(a.speculative for a in task.attempts):
-                continue
-            expected_s = phase.expected_s(task)
-            remaining_s = elapsed_s * (1 / max(attempt.progress, 0.01) - 1)
-            if elapsed_s > 2 * expected_s and remaining_s > expected_s:
-                yield task
 
     def _start(self, task: TaskState, slot: Slot, now_s: float) -> Attempt:
         locality: Locality = "other" if task.kind == "map" else ""

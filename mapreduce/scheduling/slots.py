@@ -12,6 +12,8 @@ class Slot(NamedTuple):
     name: str
     hosts: frozenset[str]
     """The names of its machine."""
+    rack: str = ""
+    """If it is not given, the splits on its machine tell."""
 
 
 class SlotPool:
@@ -21,10 +23,12 @@ class SlotPool:
         self.free: dict[Slot, None] = {}
         self.hosts: set[str] = set()
         """Those that have a slot."""
+        self._is_one_machine = True
         self._given: Sequence[Slot] = ()
         self._order: dict[Slot, int] = {}
         self._busy: set[Slot] = set()
         self._changed: set[Slot] = set()
+        self._all_changed = False
         self._wait_ends_s: dict[Slot, float] = {}
         self._waits: deque[tuple[float, Slot]] = deque()
 
@@ -33,18 +37,20 @@ class SlotPool:
         if slots is not self._given:
             self._given, self._order = slots, {slot: n for n, slot in enumerate(slots)}
             self.hosts = {host for slot in slots for host in slot.hosts}
+            self._is_one_machine = len({slot.hosts for slot in slots}) == 1
             self.free = dict.fromkeys(slot for slot in slots if slot not in self._busy)
             self.offer_to_all()
 
     def offer_to_all(self) -> None:
-        self._changed.update(self.free)
+        self._all_changed = True
 
     def worth_offering(self, now_s: float) -> list[Slot]:
         """Return the free slots that are new, have new work to see, or have waited long enough."""
         while self._waits and self._waits[0][0] <= now_s:
             self._changed.add(self._waits.popleft()[1])
-        slots = sorted(filter(self.free.__contains__, self._changed), key=self._order.__getitem__)
-        self._changed = set()
+        changed = self.free if self._all_changed else self.free.keys() & self._changed
+        slots = sorted(changed, key=self._order.__getitem__)
+        self._changed, self._all_changed = set(), False
         for slot in slots:
             if slot not in self._wait_ends_s:
                 self._wait_ends_s[slot] = now_s + LOCALITY_WAIT_S
@@ -53,6 +59,11 @@ class SlotPool:
 
     def hosts_to_wait_for(self, slot: Slot, now_s: float) -> Collection[str]:
         return self.hosts if now_s < self._wait_ends_s[slot] else ()
+
+    def free_apart_from(self, slot: Slot) -> Slot | None:
+        """Return a free slot on another machine than `slot`'s, unless there is only that one."""
+        apart = (each for each in self.free if self._is_one_machine or each.hosts != slot.hosts)
+        return next(apart, None)
 
     def take(self, slot: Slot, *, is_distant: bool) -> None:
         del self.free[slot]

@@ -11,9 +11,9 @@ SLOTS = [Slot(host, frozenset({host})) for host in ("a", "b", "c")]
 RACKS = {"a": "/1", "b": "/1", "c": "/2", "gone": "/2"}
 
 
-def scheduler_for(hosts, reducers=0, attempts=4):
+def scheduler_for(hosts, reducers=0, attempts=4, percent=0):
     maps = [TaskState("map", n, 100, [host], [RACKS[host]]) for n, host in enumerate(hosts)]
-    policies = dict.fromkeys(("map", "reduce"), Policy(attempts, speculate=True))
+    policies = dict.fromkeys(("map", "reduce"), Policy(attempts, True, percent))
     return Scheduler("job_1_0001", maps, reducers, policies, timeout_s=600)
 
 
@@ -129,3 +129,61 @@ def test_idle_slots_are_left_alone_until_something_changes(monkeypatch):
     scheduler.assign(SLOTS, 0)
     monkeypatch.setattr(scheduler, "_next", lambda *_: pytest.fail("a slot was offered work again"))
     assert scheduler.assign(SLOTS, 1) == []
+
+
+def test_a_backup_never_goes_to_the_stragglers_own_node():
+    slots = [Slot(name, frozenset({name[0]})) for name in ("a1", "a2", "b1")]
+    scheduler = scheduler_for(["a", "a", "b"])
+    slow, quick, other = scheduler.assign(slots, 0)
+    scheduler.succeeded(quick, 1)
+    scheduler.progressed(other, 0.99, 10)
+    assert scheduler.assign(slots, 10) == []
+    scheduler.succeeded(other, 10)
+    assert placements(scheduler.assign(slots, 20)) == [(slow.task.index, "b1", "rack-local")]
+
+
+def test_on_one_machine_a_backup_takes_any_slot():
+    slots = [Slot(name, frozenset({"a"})) for name in ("a1", "a2")]
+    scheduler = scheduler_for(["a", "a"])
+    scheduler.succeeded(scheduler.assign(slots, 0)[1], 1)
+    assert placements(scheduler.assign(slots, 10)) == [(0, "a2", "data-local")]
+
+
+def test_a_slot_knows_its_rack_though_its_node_holds_no_input():
+    slots = [Slot("new", frozenset({"new"}), "/1")]
+    assert placements(scheduler_for(["a"]).assign(slots, 0)) == [(0, "new", "rack-local")]
+
+
+@pytest.mark.parametrize(("reducers", "redone"), [(1, [0]), (0, [])])
+def test_a_lost_node_takes_its_attempts_and_its_map_output(reducers, redone):
+    scheduler = scheduler_for(["a", "b", "c", "a"], reducers)
+    finish(scheduler)
+    running = scheduler.assign(SLOTS, 0)
+    assert scheduler.nodes_lost({"a"}) == running
+    assert [task.index for task in scheduler.tasks("map") if task.waiting] == redone
+
+
+@pytest.mark.parametrize(("percent", "goes_on"), [(33, False), (34, True)])
+def test_a_job_may_go_on_without_some_of_its_maps(percent, goes_on):
+    scheduler = scheduler_for("abc", reducers=1, attempts=1, percent=percent)
+    *good, bad = scheduler.assign(SLOTS, 0)
+    for attempt in good:
+        scheduler.succeeded(attempt, 0)
+    assert scheduler.assign(SLOTS, 0) == []
+    assert scheduler.failed(bad, 0) == bad.task.given_up == goes_on
+    assert len(finish(scheduler)) == scheduler.finished == goes_on
+
+
+def test_a_map_that_reducers_may_have_read_is_never_given_up():
+    scheduler = scheduler_for("a", reducers=1, attempts=2, percent=100)
+    lose_output(scheduler, *finish(scheduler))
+    assert not scheduler.failed(*scheduler.assign(SLOTS, 0), 0)
+
+
+@pytest.mark.parametrize(("working_s", "backed_up_s"), [(5, 8), (None, 11)])
+def test_start_up_counts_as_slowness_only_if_it_hangs(working_s, backed_up_s):
+    scheduler = scheduler_for("ab")
+    quick, slow = scheduler.assign(SLOTS, 0)
+    quick.working_s, slow.working_s = 4, working_s
+    scheduler.succeeded(quick, 5)
+    assert [now_s for now_s in range(5, 20) if scheduler.assign(SLOTS, now_s)] == [backed_up_s]
