@@ -1,1 +1,1 @@
-"""The namenode's own `BlockManager`, driven in virtual time by datanodes that hold no data."""
+"""The real scheduler and the real block manager, driven in virtual time."""

@@ -12,8 +12,8 @@ from minidoop.config.configuration import parse_size
 from shell.admin.sizes import describe_bytes
 from shell.arguments import add_settings_option
 from shell.dfs.text import print_table
-from simulator.scenario import Outcome, Sample, Scenario
-from simulator.simulation import simulate
+from simulator.storage.scenario import Outcome, Sample, Scenario
+from simulator.storage.simulation import simulate
 
 _PLOT_WIDTH, _PLOT_HEIGHT = 60, 8
 _EIGHTHS = " ▁▂▃▄▅▆▇█"

@@ -6,8 +6,8 @@ import pytest
 
 import minidoop
 from minidoop.cluster.control import wait_until
-from simulator.scenario import Scenario
-from simulator.simulation import simulate
+from simulator.storage.scenario import Scenario
+from simulator.storage.simulation import simulate
 
 MIB = 1 << 20
 USUAL = Scenario(

@@ -10,8 +10,8 @@ from minidoop.protocol.messages import Address
 from namenode.blocks.healing import STREAM_BYTES
 from namenode.blocks.manager import BlockManager
 from simulator.network import Network
-from simulator.scenario import Balance, Outcome, Sample, Scenario
-from simulator.stand_ins import UniformCatalog, VirtualDatanode
+from simulator.storage.scenario import Balance, Outcome, Sample, Scenario
+from simulator.storage.stand_ins import UniformCatalog, VirtualDatanode
 
 _MAX_SAMPLES = 200
 _MAX_PLANNED = 20_000  # the blocks that a server looks at in a second

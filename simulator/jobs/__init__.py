@@ -1,0 +1,1 @@
+"""The real scheduler runs a job in virtual time, on a model of the hardware."""

@@ -1,0 +1,1 @@
+"""The namenode's own `BlockManager`, driven in virtual time by datanodes that hold no data."""
