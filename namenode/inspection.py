@@ -11,6 +11,7 @@ from starlette.background import BackgroundTask
 
 from minidoop.protocol.messages import Address, LocatedBlock
 from minidoop.server.web import CallerParameter, json_response
+from namenode.blocks.events import KEPT_OF_EACH_KIND
 from namenode.namespace import store
 from namenode.services import Services
 
@@ -61,6 +62,12 @@ def router(services: Services) -> APIRouter:
         report = services.admin.report(caller)._asdict()
         live = [node.live for node in report.pop("nodes")]
         return json_response(report | {"live_nodes": sum(live), "dead_nodes": live.count(False)})
+
+    @routes.get("/events")
+    async def events(caller: CallerParameter, path: str | None = None) -> Response:
+        """What has lately happened in the cluster, or to one file; the newest first."""
+        recent = services.insight.events(caller, path, KEPT_OF_EACH_KIND)
+        return json_response([event._asdict() for event in recent])
 
     @routes.get("/image")
     async def image(caller: CallerParameter) -> Response:

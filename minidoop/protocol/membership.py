@@ -16,11 +16,20 @@ class Replica(NamedTuple):
     length: int
 
 
+class Disk(NamedTuple):
+    """The file system under a datanode's directory, which others on its host may share."""
+
+    device: int
+    capacity: int
+    remaining: int
+
+
 class Usage(NamedTuple):
     capacity: int = 0
     used: int = 0
     remaining: int = 0
     disk_works: bool = True
+    disk: Disk | None = None
 
 
 class Heartbeat(NamedTuple):

@@ -11,8 +11,10 @@ from operator import attrgetter
 from random import Random
 from typing import Literal
 
+from minidoop.protocol.health import Health, health_of, lacks_a_rack
 from minidoop.protocol.membership import BlockCommand
 from minidoop.protocol.messages import LocatedBlock
+from namenode.blocks.events import EventLog, Kind
 from namenode.blocks.map import BlockMap, BlockRecord, Catalog, Damage
 from namenode.blocks.nodes import Node, PendingCommand, Topology
 from namenode.blocks.placement import choose_excess, choose_targets, on_one_rack
@@ -27,7 +29,9 @@ _EXCESS = 4  # queues 0 to 3 go by number of replicas; this has excess, damaged 
 
 
 class Healer:
-    def __init__(self, blocks: BlockMap, catalog: Catalog, max_streams: int, rng: Random) -> None:
+    def __init__(
+        self, blocks: BlockMap, catalog: Catalog, events: EventLog, max_streams: int, rng: Random
+    ) -> None:
         self.topology = Topology()
         self.under_replicated: set[int] = set()
         self.missing: set[int] = set()
@@ -36,6 +40,7 @@ class Healer:
         self.copied_bytes = 0
         self._blocks = blocks
         self._catalog = catalog
+        self._events = events
         self._max_load = max_streams * STREAM_BYTES
         self._rng = rng
         self._backlog: deque[Iterator[int]] = deque()
@@ -138,6 +143,7 @@ class Healer:
         if not self._workers[block_id]:
             del self._workers[block_id]
         if succeeded:  # the same heartbeat says what the node holds now
+            self._record(node, block_id, pending)
             self._blocks.remove(node, block_id)
             self.copied_bytes += pending.length if pending.action == "copy" else 0
         else:
@@ -149,6 +155,15 @@ class Healer:
         for block_id in list(node.pending):
             self.finish(node, block_id, succeeded=False)
 
+    def _record(self, node: Node, block_id: int, done: PendingCommand) -> None:
+        is_copy, source = done.action == "copy", ""
+        # If the first source turned out to be corrupt, the bytes came from another.
+        if is_copy and done.source in self._blocks.sound.get(block_id, ()) and done.source.live:
+            source = done.source.address.name
+        kind = Kind.REPLICA_COPIED if is_copy else Kind.REPLICA_DROPPED
+        damage = self._blocks.damage_on(node, block_id)
+        self._events.add(kind, node.address.name, block_id, source, damage.value if damage else "")
+
     def _enqueue(self, record: BlockRecord) -> None:
         block_id, care = record.block.id, record.care
         if not care.removes:
@@ -158,9 +173,10 @@ class Healer:
         holders = self._blocks.sound.get(block_id, ())
         live = [node for node in holders if node.live]
         counted = [node for node in live if not node.leaving]
-        if not live:
+        health = health_of(record.replication, len(live), len(counted))
+        if health is Health.MISSING:
             self.missing.add(block_id)
-        elif len(counted) < record.replication:
+        elif health is Health.UNDER_REPLICATED:
             self.under_replicated.add(block_id)
             self._queues[min(len(counted), _EXCESS - 1)].add(block_id, holders)
         elif care.removes and (
@@ -171,7 +187,8 @@ class Healer:
             self._queues[_EXCESS].add(block_id, holders)
 
     def _lacks_a_rack(self, record: BlockRecord, counted: list[Node]) -> bool:
-        return record.replication > 1 and len(self.topology.racks) > 1 and on_one_rack(counted)
+        racks = (node.rack for node in counted)
+        return lacks_a_rack(record.replication, racks, len(self.topology.racks))
 
     def _are_busy(self, holders: Iterable[Node]) -> bool:
         """Whether some are live, and all of those are fully loaded or stale."""

@@ -8,6 +8,7 @@ from random import Random
 from minidoop.config import Configuration, SettingError
 from minidoop.protocol.membership import Heartbeat, Orders, Replica, Usage
 from minidoop.protocol.messages import Address
+from namenode.blocks.events import EventLog, Kind
 from namenode.blocks.healing import Healer
 from namenode.blocks.map import BlockMap, Catalog, Damage
 from namenode.blocks.nodes import Node, Topology
@@ -41,12 +42,15 @@ class BlockManager:
 
         self.nodes = {address.id: Node(address, heard_s=now_s) for address in known}
         self.blocks = BlockMap()
-        self.healer = Healer(self.blocks, catalog, max_streams, rng)
-        self.safe_mode = SafeMode(conf, catalog.count_committed())
+        self.events = EventLog(now_s)
+        self.events.add(Kind.NAMENODE_STARTED)
+        self.healer = Healer(self.blocks, catalog, self.events, max_streams, rng)
+        self.safe_mode = SafeMode(conf, catalog.count_committed(), self.events)
         self.unknown_blocks: set[int] = set()
         """Reported, but never issued: the namespace may be an old one, so nothing is deleted."""
-        self._awaits_reports = True
+        self.awaits_reports = True
         self._excluded: Collection[str] = ()
+        self._retiring: list[Node] = []
         self._catalog = catalog
         self._rng = rng
         self._topology_is_old = False
@@ -58,15 +62,18 @@ class BlockManager:
 
     @property
     def may_heal(self) -> bool:
-        return not (self._awaits_reports or self.safe_mode.is_on)
+        return not (self.awaits_reports or self.safe_mode.is_on)
 
     def register(self, address: Address, usage: Usage, now_s: float, ip: str = "") -> str:
         """Begin a session, and the node's full report; return the session's id."""
         node = self.nodes.setdefault(address.id, Node(address))
         self.healer.cancel_commands(node)
+        if node.stale or not node.live:
+            self.events.add(Kind.NODE_BACK if node.session else Kind.NODE_JOINED, address.name)
         node.address, node.usage, node.heard_s = address, usage, now_s
         node.ip = ip or address.host
-        node.live, node.stale, node.leaving = True, False, self._is_excluded(address)
+        node.live, node.stale = True, False
+        self._apply_exclusion(node)
         node.session, node.heartbeat_number = f"{self._rng.getrandbits(64):x}", 0
         node.reported_s, node.unconfirmed = None, set(node.blocks)
         self._node_changed(node)
@@ -89,6 +96,8 @@ class BlockManager:
         has_more_room = beat.usage.used < node.usage.used or not node.usage.disk_works
         if node.stale or has_more_room or beat.usage.remaining > 2 * node.usage.remaining:
             self.healer.retry_stuck()
+        if node.stale:
+            self.events.add(Kind.NODE_BACK, node.address.name)
         node.heartbeat_number, node.usage = beat.number, beat.usage
         node.heard_s, node.stale = now_s, False
         for block_id, succeeded in beat.finished:
@@ -109,17 +118,24 @@ class BlockManager:
 
     def tick(self, now_s: float, limit: int = 2000) -> None:
         """Notice silent nodes, and plan commands. `limit` bounds the blocks that are looked at."""
+        self.events.now_s = now_s
         for node in self.nodes.values():
             if node.live:
-                node.stale = now_s - node.heard_s > self._stale_after_s
+                if not node.stale and now_s - node.heard_s > self._stale_after_s:
+                    node.stale = True
+                    self.events.add(Kind.NODE_SILENT, node.address.name)
                 if now_s - node.heard_s > self.dead_after_s:
                     log.warning("%s is dead: no heartbeat for %g s", node, self.dead_after_s)
+                    self.events.add(Kind.NODE_DEAD, node.address.name)
                     self._mark_dead(node)
         self._check_start(now_s)
         self._refresh_topology()
         self.healer.review(limit)
         if self.may_heal:
             self.healer.plan(limit)
+        for node in list(filter(self.is_drained, self._retiring)):
+            self._retiring.remove(node)
+            self.events.add(Kind.NODE_RETIRED, node.address.name)
 
     def excuse_silence(self, paused_s: float) -> None:
         """Do not count a pause of the namenode against the datanodes' heartbeats."""
@@ -130,9 +146,7 @@ class BlockManager:
         """Decommission the nodes with these names, hosts or `host:port`s, and no others."""
         self._excluded = names
         for node in self.nodes.values():
-            if node.leaving != self._is_excluded(node.address):
-                node.leaving = not node.leaving
-                self._node_changed(node)
+            self._apply_exclusion(node)
 
     def choose_pipeline(
         self, replication: int, length: int, writer_host: str = "", avoid: Collection[str] = ()
@@ -193,6 +207,7 @@ class BlockManager:
                 if node.address.id in node_ids:
                     log.warning("blk_%d is corrupt on %s", block_id, node.address.name)
                     self.blocks.put(node, block_id, Damage.CORRUPT)
+                    self.events.add(Kind.REPLICA_CORRUPT, node.address.name, block_id)
             self._review([block_id])
 
     def suspect(self, block_id: int, node_ids: Iterable[str]) -> None:
@@ -223,12 +238,21 @@ class BlockManager:
         return is_known and all(map(node.blocks.isdisjoint, needed))
 
     def _review(self, block_ids: Iterable[int]) -> None:
-        if not self._awaits_reports:  # once they are in, every block is reviewed anyway
+        if not self.awaits_reports:  # once they are in, every block is reviewed anyway
             self.healer.review_later(block_ids)
 
-    def _is_excluded(self, address: Address) -> bool:
+    def _apply_exclusion(self, node: Node) -> None:
+        address = node.address
         names = (address.name, address.host, address.url.partition("://")[2])
-        return any(name in self._excluded for name in names)
+        if node.leaving == any(name in self._excluded for name in names):
+            return
+        node.leaving = not node.leaving
+        if node.leaving:
+            self._retiring.append(node)
+        elif node in self._retiring:
+            self._retiring.remove(node)
+        self.events.add(Kind.NODE_RETIRING if node.leaving else Kind.NODE_IN_SERVICE, address.name)
+        self._node_changed(node)
 
     def _refresh_topology(self) -> None:
         if self._topology_is_old:
@@ -249,14 +273,14 @@ class BlockManager:
         self._review(list(node.blocks))
 
     def _check_start(self, now_s: float) -> None:
-        if not (self._awaits_reports or self.safe_mode.starting):
+        if not (self.awaits_reports or self.safe_mode.starting):
             return
         silent = [node for node in self.nodes.values() if node.reported_s is None]
         if self.safe_mode.starting:
             self.safe_mode.update(len(self.blocks.sound), not silent, now_s)
-        if self._awaits_reports and all(now_s - n.heard_s > self.dead_after_s for n in silent):
+        if self.awaits_reports and all(now_s - n.heard_s > self.dead_after_s for n in silent):
             self._refresh_topology()
-            self._awaits_reports = False
+            self.awaits_reports = False
             self._review(self._catalog.all_ids())
 
     def _note_stored(self, node: Node, replicas: Sequence[Replica]) -> None:
@@ -289,6 +313,8 @@ class BlockManager:
                 if damage is known or known is Damage.CORRUPT or (damage and not was_in_doubt):
                     continue
             self.blocks.put(node, block_id, damage)
+            if damage is Damage.CORRUPT:
+                self.events.add(Kind.REPLICA_CORRUPT, node.address.name, block_id)
             changed.append(block_id)
         self._review(changed)
 

@@ -1,11 +1,13 @@
 """What the namenode knows of its datanodes."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from minidoop.protocol.membership import BlockCommand, Replica, Usage
 from minidoop.protocol.messages import Address
+from minidoop.protocol.status import DiskUsage
 
 
 class PendingCommand(NamedTuple):
@@ -56,6 +58,20 @@ class Node:
 
     def __repr__(self) -> str:
         return self.address.name
+
+
+def total_usage(nodes: Iterable[Node]) -> DiskUsage:
+    """Add up the nodes' space. Those that share a disk have no more between them than it has."""
+    by_disk: dict[object, list[Usage]] = defaultdict(list)
+    for node in nodes:
+        by_disk[(node.ip, node.usage.disk.device) if node.usage.disk else node].append(node.usage)
+    capacity = used = remaining = 0
+    for usages in by_disk.values():
+        disk = usages[0].disk or usages[0]
+        capacity += min(disk.capacity, sum(usage.capacity for usage in usages))
+        used += sum(usage.used for usage in usages)
+        remaining += min(disk.remaining, sum(usage.remaining for usage in usages))
+    return DiskUsage(capacity, used, remaining)
 
 
 class Topology:

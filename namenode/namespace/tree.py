@@ -141,6 +141,11 @@ class Tree:
         condition = "parent = ? AND draft = 0 AND name > ? ORDER BY name LIMIT ?"
         return self._all(condition, parent_id, after, limit)
 
+    def names_before(self, parent_id: int, name: str, limit: int) -> list[str]:
+        """Return the nearest first."""
+        condition = "parent = ? AND draft = 0 AND name < ? ORDER BY name DESC LIMIT ?"
+        return [inode.name for inode in self._all(condition, parent_id, name, limit)]
+
     def count_after(self, parent_id: int, after: str) -> int:
         query = "SELECT count(*) FROM inodes WHERE parent = ? AND draft = 0 AND name > ?"
         return int(self._db.value(query, parent_id, after))

@@ -7,6 +7,7 @@ that change something return an awaitable, which is done when the change is on d
 from namenode.services.admin import Admin
 from namenode.services.faults import Faults
 from namenode.services.files import Files
+from namenode.services.insight import Insight
 from namenode.services.members import Members
 from namenode.services.tokens import Tokens
 from namenode.services.trash import TrashEmptier
@@ -23,6 +24,7 @@ class Services:
         self.writes = Writes(state)
         self.tokens = Tokens(state)
         self.admin = Admin(state)
+        self.insight = Insight(state, self.admin)
         self.members = Members(state)
         self.faults = Faults(state)
         self.trash = TrashEmptier(state.conf)

@@ -1,7 +1,6 @@
 """What operators ask: the cluster's state, safe mode, decommissioning and balancing."""
 
 import time
-from operator import attrgetter
 from typing import Literal
 
 from minidoop.protocol.errors import invalid
@@ -9,7 +8,7 @@ from minidoop.protocol.messages import ClusterReport, NodeReport
 from minidoop.protocol.status import DiskUsage
 from minidoop.server.access import Caller
 from namenode.blocks import balancer
-from namenode.blocks.nodes import Node
+from namenode.blocks.nodes import Node, total_usage
 from namenode.services.base import Service, rpc
 
 
@@ -33,8 +32,7 @@ class Admin(Service):
 
     @rpc
     def disk_usage(self, caller: Caller) -> DiskUsage:
-        usages = [node.usage for node in self._manager.topology.nodes]
-        return DiskUsage(*(sum(map(attrgetter(name), usages)) for name in DiskUsage._fields))
+        return total_usage(self._manager.topology.nodes)
 
     @rpc
     async def set_safe_mode(
@@ -46,7 +44,7 @@ class Admin(Service):
             await self._db.change(self._catalog.adopt_unknown_ids)
             self._manager.discard_unknown_blocks()
         if action == "enter":
-            self._manager.safe_mode.manual = True
+            self._manager.safe_mode.enter()
         else:
             self._manager.safe_mode.leave()
 

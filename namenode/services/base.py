@@ -10,9 +10,10 @@ import msgspec
 
 from minidoop.filesystem.base import os_error
 from minidoop.protocol.errors import invalid
+from minidoop.protocol.messages import Block
 from minidoop.server.access import Caller
 from namenode.namespace.file_states import FileEvent
-from namenode.namespace.permissions import WRITE
+from namenode.namespace.permissions import READ, WRITE
 from namenode.namespace.tree import Inode, InodesInPath
 from namenode.state import State
 
@@ -63,6 +64,15 @@ class Service:
             raise os_error(errno.EISDIR, resolved.path)
         self._permissions.require(caller.user, resolved, resolved.target, action)
         return resolved
+
+    def _owner_of(self, caller: Caller, block_id: int) -> tuple[InodesInPath, int, Block]:
+        if owner := self._catalog.owner_of(check_range("block id", block_id, 0)):
+            inode_id, start, block = owner
+            if resolved := self._tree.resolve_inode(inode_id):
+                self._permissions.traverse(caller.user, resolved)
+                self._permissions.require(caller.user, resolved, resolved.target, READ)
+                return resolved, start, block
+        raise FileNotFoundError(errno.ENOENT, f"No file has the block blk_{block_id}")
 
     def _check_new_name(self, caller: Caller, resolved: InodesInPath, parents: bool) -> None:
         """Check that the caller may add the path's last name, and with `parents` its parents."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+from typing import NamedTuple
 
 from minidoop.filesystem.base import os_error
 from minidoop.host.paths import is_within
@@ -35,6 +36,14 @@ from namenode.state import State
 _ACTIONS = {"r": READ, "w": WRITE, "x": EXECUTE, "-": 0}
 
 
+class Listing(NamedTuple):
+    entries: list[Entry]
+    skipped: int
+    """How many come before these."""
+    previous: str
+    """The name at which the page before this one starts."""
+
+
 class Files(Service):
     def __init__(self, state: State) -> None:
         super().__init__(state)
@@ -57,6 +66,17 @@ class Files(Service):
     def count_after(self, caller: Caller, path: str, after: str) -> int:
         """Return how many of a directory's names follow `after`."""
         return self._tree.count_after(self._directory(caller, path).target.id, after)
+
+    def list_from(self, caller: Caller, path: str, start: str, count: int) -> Listing:
+        """Return `count` entries, from the name `start` on."""
+        resolved = self._directory(caller, path)
+        directory, prefix = resolved.target, resolved.path.rstrip("/") + "/"
+        earlier = self._tree.names_before(directory.id, start, count)
+        after = earlier[0] if earlier else ""
+        inodes = self._tree.children(directory.id, after, count)
+        skipped = directory.children - self._tree.count_after(directory.id, after) if after else 0
+        entries = [inode.entry(prefix + inode.name) for inode in inodes]
+        return Listing(entries, skipped, earlier[-1] if earlier else "")
 
     @rpc
     def locate(
@@ -282,12 +302,3 @@ class Files(Service):
         if not resolved.target.is_dir:
             self._permissions.require(caller.user, resolved, resolved.target, READ)
         return resolved
-
-    def _owner_of(self, caller: Caller, block_id: int) -> tuple[InodesInPath, int, Block]:
-        if owner := self._catalog.owner_of(check_range("block id", block_id, 0)):
-            inode_id, start, block = owner
-            if resolved := self._tree.resolve_inode(inode_id):
-                self._permissions.traverse(caller.user, resolved)
-                self._permissions.require(caller.user, resolved, resolved.target, READ)
-                return resolved, start, block
-        raise FileNotFoundError(errno.ENOENT, f"No file has the block blk_{block_id}")

@@ -31,7 +31,7 @@ def main(args: list[str]) -> int:
     options = parser.parse(args)
     fs, _ = connect()
     if options.report:
-        _report(fs.report(), [group for group in _GROUPS if getattr(options, group)])
+        _report(fs, [group for group in _GROUPS if getattr(options, group)])
     elif options.safemode:
         _safe_mode(fs, options.safemode)
     elif options.printTopology:
@@ -51,9 +51,10 @@ def _percent(label: str, part: int, whole: int) -> None:
     print(f"{label}%: {part / (whole or 1):.2%}")
 
 
-def _report(report: ClusterReport, groups: list[str]) -> None:
+def _report(fs: DistributedFileSystem, groups: list[str]) -> None:
+    report, (capacity, _, remaining) = fs.report(), fs.disk_usage()
     live = [node for node in report.nodes if node.live]
-    used, remaining = sum(node.used for node in live), sum(node.remaining for node in live)
+    used = sum(node.used for node in live)
     if report.safe_mode:
         print("Safe mode is ON")
     if report.unknown_blocks:
@@ -62,7 +63,7 @@ def _report(report: ClusterReport, groups: list[str]) -> None:
             "issued, so nothing is being deleted. Restore a newer backup, or give them up with "
             "`hdfs dfsadmin -safemode forceExit`."
         )
-    _size("Configured Capacity", sum(node.capacity for node in live))
+    _size("Configured Capacity", capacity)
     _size("Present Capacity", used + remaining)
     _size("DFS Remaining", remaining)
     _size("DFS Used", used)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.fs import FileStatus
+from minidoop.protocol.health import Examiner, Finding, Health
 from minidoop.protocol.messages import LocatedBlock, LocatedFile
 from shell.admin.connection import Parser, connect, endpoint
 
@@ -48,14 +49,12 @@ def _walk(fs: DistributedFileSystem, top: FileStatus) -> Iterator[LocatedFile]:
                 raise found
 
 
-def _is_lost(located: LocatedBlock) -> bool:
-    return located.corrupt or not located.nodes
-
-
 def _list_corrupt(fs: DistributedFileSystem, top: FileStatus) -> int:
-    count = 0
+    count, examiner = 0, Examiner(fs.report())
     for entry, blocks in _walk(fs, top):
-        for located in filter(_is_lost, blocks):
+        for located in blocks:
+            if not examiner.examine(located, entry.replication).health.is_lost:
+                continue
             if not count:
                 print(f"The list of corrupt files under path '{top.path}' are:")
             count += 1
@@ -73,10 +72,7 @@ class _Check:
         self._fs = fs
         self._options = options
         self._report = fs.report()
-        live = [node for node in self._report.nodes if node.live]
-        self._live_count = len(live)
-        self._serving = {node.address.id for node in live if node.service == "Normal"}
-        self._racks = {node.address.rack for node in live if node.service == "Normal"}
+        self._examiner = Examiner(self._report)
         self._count: Counter[str] = Counter()
 
     def run(self, top: FileStatus) -> int:
@@ -102,7 +98,8 @@ class _Check:
                 print(f"{entry.path} <dir>")
             return
         self._count.update(files=1, size=entry.length, blocks=len(blocks))
-        problems = [line for block in blocks for line in self._problems(block, entry.replication)]
+        examined = [(block, self._examiner.examine(block, entry.replication)) for block in blocks]
+        problems = [line for each in examined for line in self._problems(*each, entry.replication)]
         if missing := [located.block.length for located in blocks if not located.nodes]:
             problems.append(f"MISSING {len(missing)} blocks of total size {sum(missing)} B.")
         if self._options.files:
@@ -112,49 +109,45 @@ class _Check:
                 f"replication={entry.replication}, {len(blocks)} block(s):  {verdict}"
             )
             if self._options.blocks:
-                for number, located in enumerate(blocks):
-                    print(f"{number}. {self._describe(located)}")
+                for number, (located, finding) in enumerate(examined):
+                    print(f"{number}. {self._describe(located, finding)}")
                 print()
         else:
             for problem in problems:
                 print(f"{entry.path}: {problem}")
-        if any(map(_is_lost, blocks)):
+        if any(finding.health.is_lost for _, finding in examined):
             self._count["lost files"] += 1
             if self._options.delete:
                 self._fs.delete(entry.path)
 
-    def _live_replicas(self, located: LocatedBlock) -> int:
-        return 0 if located.corrupt else sum(node.id in self._serving for node in located.nodes)
-
-    def _problems(self, located: LocatedBlock, wanted: int) -> Iterator[str]:
+    def _problems(self, located: LocatedBlock, finding: Finding, wanted: int) -> Iterator[str]:
         count, block = self._count, located.block
-        name, live = f"blk_{block.id}_{block.stamp}", self._live_replicas(located)
+        name, (health, live, is_misplaced) = f"blk_{block.id}_{block.stamp}", finding
         count.update(replicas=live, wanted=wanted, over=live > wanted)
-        if _is_lost(located):
-            kind = "corrupt" if located.corrupt else "missing"
-            count.update({kind: 1, f"{kind} size": block.length})
-            if located.corrupt:
+        if health.is_lost:
+            count.update({health: 1, f"{health} size": block.length})
+            if health is Health.CORRUPT:
                 yield f"CORRUPT block blk_{block.id}"
             return
-        if live < wanted:
+        if health is Health.UNDER_REPLICATED:
             count.update(under=1, lacking=wanted - live)
             yield (
                 f"Under replicated {name}. Target Replicas is {wanted} "
                 f"but found {live} live replica(s)."
             )
-        if min(wanted, len(self._racks)) > 1 and len({node.rack for node in located.nodes}) == 1:
+        if is_misplaced:
             count["misplaced"] += 1
             yield (
                 f"Replica placement policy is violated for {name}. "
                 "Block should be additionally replicated on 1 more rack(s)."
             )
 
-    def _describe(self, located: LocatedBlock) -> str:
+    def _describe(self, located: LocatedBlock, finding: Finding) -> str:
         block = located.block
         text = f"blk_{block.id}_{block.stamp} len={block.length}"
         if not located.nodes:
             return f"{text} MISSING!"
-        text += f" Live_repl={self._live_replicas(located)}"
+        text += f" Live_repl={finding.live_replicas}"
         if self._options.racks:
             return f"{text}  [{', '.join(f'{n.rack}/{endpoint(n)}' for n in located.nodes)}]"
         if self._options.locations:
@@ -171,8 +164,8 @@ class _Check:
             return f"{part} ({round(100 * part / whole, 6)} %)" if whole else str(part)
 
         average = f" (avg. block size {count['size'] // blocks} B)" if blocks else ""
-        print(f" Number of data-nodes:\t{self._live_count}")
-        print(f" Number of racks:\t\t{len(self._racks)}")
+        print(f" Number of data-nodes:\t{sum(node.live for node in self._report.nodes)}")
+        print(f" Number of racks:\t\t{self._examiner.racks}")
         print(f" Total dirs:\t\t\t{count['dirs']}")
         print(" Total symlinks:\t\t0")
         print("\nReplicated Blocks:")
