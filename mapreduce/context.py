@@ -92,6 +92,8 @@ class Context:
         """Says where a row of the latest input batch came from."""
         self.cursors: tuple[Iterator[Any], ...] = ()
         """List iterators that user code is consuming; their movement shows that it is alive."""
+        self.rows_done: Callable[[], int] = int
+        """Says how many rows of the latest input batch have been dealt with."""
         self.is_skipping = is_map and conf.get_int(SKIP_RECORDS, 0, minimum=0) > 0
         """Whether the job goes on after a bad record."""
         self._scratch_uri, self._output_directory = scratch_uri, output_uri

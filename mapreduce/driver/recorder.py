@@ -45,6 +45,7 @@ class Recorder:
         self._due_s = self._started_s + SAVE_INTERVAL_S / 2
         self._prepared = self._warned = False
         self._attempts: dict[str, AttemptHistory] = {}
+        self._log_hashes: dict[str, int] = {}
         self._counter_places: dict[Key, str] = {}
         self.slots = 0
         self.fatal: Failed | None = None
@@ -59,8 +60,11 @@ class Recorder:
         return False
 
     def save_log(self, attempt_id: str, log: bytes) -> None:
-        if log and self._write(f"{history.LOG_DIRECTORY}/{attempt_id}", log):
+        """Write an attempt's log, if it has changed."""
+        is_new = log and hash(log) != self._log_hashes.get(attempt_id)
+        if is_new and self._write(f"{history.LOG_DIRECTORY}/{attempt_id}", log):
             self._attempts[attempt_id]["has_log"] = True
+            self._log_hashes[attempt_id] = hash(log)
 
     def launched(self, attempt: Attempt, split: InputSplit | None) -> None:
         entry = self._attempts[attempt.id] = AttemptHistory(
@@ -110,10 +114,13 @@ class Recorder:
         self,
         state: State,
         counters: Callable[[], Counters],
+        log_of: Callable[[str], bytes],
         partition_bytes: list[int],
         error: str = "",
     ) -> None:
         conf, scheduler, now_s = self._conf, self._scheduler, time.monotonic()
+        for attempt_id in scheduler.running:
+            self.save_log(attempt_id, log_of(attempt_id))
         record = JobHistory(
             version=history.FORMAT_VERSION,
             id=self._job_id,

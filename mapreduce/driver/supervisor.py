@@ -186,11 +186,10 @@ class Supervisor:
             "mapreduce.Job", f"Task Id : {attempt.id}, Status : FAILED\nError: {event.summary}"
         )
         if not self._scheduler.failed(attempt, self._clock()):
-            task, details = attempt.task, event.details or event.summary
-            self._recorder.fatal = event
+            task, self._recorder.fatal = attempt.task, event
             times = "once" if task.failures == 1 else f"{task.failures} times"
             raise JobFailedError(
-                f"Job failed: {task.kind} task {task.index} failed {times}.\n{details}"
+                f"Job failed: {task.kind} task {task.index} failed {times}.\n{event.explanation()}"
             )
 
     def _kill(self, attempt: Attempt) -> None:
@@ -219,4 +218,5 @@ class Supervisor:
             self._shown, self._shown_s = line, now_s
 
     def _save(self, state: State, error: str = "") -> None:
-        self._recorder.save(state, self.counters, self._partition_bytes.tolist(), error)
+        sizes = self._partition_bytes.tolist()
+        self._recorder.save(state, self.counters, self._executor.log, sizes, error)

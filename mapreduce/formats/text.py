@@ -65,6 +65,7 @@ class LineRecordReader(FileReader):
             skip_first=skip_first,
             block_size=UNBOUNDED if codec else split.block_size or UNBOUNDED,
         )
+        self._rest = 0  # how many bytes have been read beyond the latest batch
         if text and text.is_decoded:
             self._require_whole_file()
             self._scanner.end = UNBOUNDED
@@ -88,8 +89,13 @@ class LineRecordReader(FileReader):
 
     def batches(self) -> Iterator[Batch]:
         for lines in self._scanner:
-            self.offsets = lines.offsets
+            self.offsets, self._rest = lines.offsets, len(lines.buffer) - int(lines.stops[-1])
             yield self.batch(lines)
+
+    def progress(self) -> float:
+        # One read of short lines makes several batches.
+        scanned = max(1, self._scanner.position - self.split.start)
+        return super().progress() * (1 - self._rest / scanned)
 
     def batch(self, lines: Lines) -> Batch:
         return Batch(Column.of_numbers(lines.offsets), Column(writables.Text, lines.text()))

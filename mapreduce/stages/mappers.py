@@ -31,15 +31,17 @@ class _Input:
         while (batch := self.batches.next()) is not None:
             self._keys, self._values = batch.keys.to_list(), batch.values.to_list()
             self._cursor = iter(self._keys)
-            self._context.cursors = (self._cursor,)
+            self._context.cursors, self._context.rows_done = (self._cursor,), self._row
             yield self._cursor, self._values
             self._keys = []
+
+    def _row(self) -> int:
+        return len(self._keys) - length_hint(self._cursor) - 1
 
     def place(self) -> str:
         if not self._keys:
             return f"mapping {self._context.split}"
-        row = len(self._keys) - length_hint(self._cursor) - 1
-        shown = reprlib.Repr()
+        row, shown = self._row(), reprlib.Repr()
         shown.maxstring = 200
         where = self._context.record_place(row)
         return f"mapping the record at {where}: {shown.repr(self._values[row])}"

@@ -45,6 +45,13 @@ class Failed(NamedTuple):
     """What was being processed."""
     last: Progressed | None = None
 
+    def explanation(self) -> str:
+        """Lead with the last exception and the record, which a traceback has only at its end."""
+        if not self.details or self.details.startswith(self.summary):
+            return self.details or self.summary
+        head = f"{self.summary}\n{self.record}".rstrip()
+        return f"{head}\n\n{self.details.removesuffix(self.record).rstrip()}"
+
 
 Event = Progressed | Succeeded | Failed
 

@@ -4,7 +4,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -81,6 +81,14 @@ _REDUCE_COUNTERS = (
 )
 
 
+class _Span(NamedTuple):
+    """The task's progress before and after its latest batch of input."""
+
+    start: float
+    stop: float
+    rows: int
+
+
 class Task:
     def __init__(self, plan: Plan, assignment: Assignment) -> None:
         self._plan, self._assignment = plan, assignment
@@ -94,7 +102,12 @@ class Task:
         conf["mapreduce.task.partition"] = assignment.number
         if output_uri:
             conf["mapreduce.task.output.dir"] = output_uri
-        self.progress = 0.0
+        self._span = _Span(0.0, 0.0, 1)
+
+    @property
+    def progress(self) -> float:
+        start, stop, rows = self._span
+        return start + (stop - start) * min(1.0, max(0.0, self.context.rows_done() / rows))
 
     def run(self) -> TaskResult:
         context, given, output = self.context, self._assignment.input, None
@@ -134,8 +147,16 @@ class Task:
     def _read(self, batches: Iterator[Batch], progress: Callable[[], float]) -> Iterator[Batch]:
         for batch in filter(len, batches):
             self.context.count(Counter.MAP_INPUT_RECORDS, len(batch))
-            yield batch
-            self.progress = min(1.0, max(0.0, progress()))
+            with self._working_on(len(batch), progress()):
+                yield batch
+
+    @contextmanager
+    def _working_on(self, rows: int, progress_after: float) -> Iterator[None]:
+        start = self._span.stop
+        stop = min(1.0, max(start, progress_after))
+        self._span = _Span(start, stop, max(1, rows))
+        yield
+        self._span, self.context.rows_done = _Span(stop, stop, 1), int
 
     def _reduce(self, given: ReduceInput) -> None:
         plan, context = self._plan, self.context
@@ -148,9 +169,9 @@ class Task:
         def groups() -> Iterator[Groups]:
             for batch in reduce_input(given.segments, plan.shuffle, context):
                 context.count(Counter.REDUCE_INPUT_GROUPS, len(batch.starts))
-                context.count(Counter.REDUCE_INPUT_RECORDS, len(batch.values))
-                yield batch
-                self.progress += len(batch.values) / given.records
+                context.count(Counter.REDUCE_INPUT_RECORDS, rows := len(batch.values))
+                with self._working_on(rows, self._span.stop + rows / given.records):
+                    yield batch
 
         def run(emit: Emit) -> None:
             plan.reducer.run(groups(), self._counted(emit, Counter.REDUCE_OUTPUT_RECORDS), context)
