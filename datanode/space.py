@@ -2,13 +2,14 @@
 
 import errno
 import logging
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from datanode.store import RefusedError, ReplicaStore
 from minidoop.config import Configuration
-from minidoop.protocol.membership import Usage
+from minidoop.protocol.membership import Disk, Usage
 
 # Blocks never fill a disk, which the namenode, logs and jobs may be sharing.
 _HEADROOM_BYTES = 64 << 20
@@ -22,6 +23,7 @@ class Space:
         self._store = store
         self._reserved = conf.get_size("dfs.datanode.du.reserved", minimum=0)
         self._limit = conf.get_size("minidoop.datanode.capacity", minimum=0)
+        self._device = os.stat(store.directory).st_dev
         self._works = True
 
     def usage(self) -> Usage:
@@ -30,10 +32,11 @@ class Space:
             total, _, free = shutil.disk_usage(self._store.directory)
         except OSError:
             return Usage(0, used, 0, disk_works=False)
-        capacity = max(0, min(total - self._reserved, self._limit or total))
         left_free = max(self._reserved, min(_HEADROOM_BYTES, total // _HEADROOM_SHARE))
-        remaining = max(0, min(free - left_free, capacity - used))
-        return Usage(capacity, used, remaining, self._works)
+        disk = Disk(self._device, max(0, total - self._reserved), max(0, free - left_free))
+        capacity = min(disk.capacity, self._limit or total)
+        remaining = max(0, min(disk.remaining, capacity - used))
+        return Usage(capacity, used, remaining, self._works, disk)
 
     @contextmanager
     def writing(self, length: int) -> Iterator[None]:

@@ -58,6 +58,8 @@ class NamenodeClient:
         self._has_answered = False
         self.token_digest = ""
         """Set by a daemon that works for a token's holder, whose access ends with that token."""
+        self.waits_for_replicas = True
+        """Unset by the web UI, which would rather say at once that a block cannot be read."""
         self.relays = False
         """Set by a datanode that works for a WebHDFS client."""
 

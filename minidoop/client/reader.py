@@ -99,7 +99,8 @@ class Reader(SeekableReader):
     def _fetch(self, located: LocatedBlock, offset: int, into: memoryview) -> None:
         if self._namenode.token_digest:
             self._check_token()
-        for pause_s in (*_RETRY_PAUSES_S, None):
+        pauses_s = _RETRY_PAUSES_S if self._namenode.waits_for_replicas else (0,)
+        for pause_s in (*pauses_s, None):
             try:
                 self._source.read(located, offset, into)
                 return

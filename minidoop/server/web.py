@@ -18,6 +18,7 @@ from minidoop.server.access import Access, Caller
 
 Handler = Callable[[Request], Awaitable[ASGIApp]]
 
+_API_PREFIXES = ("/api/", "/health", "/metrics")
 # The last two come from a value that SQLite cannot hold.
 _REFUSALS = (OSError, UnicodeError, OverflowError)
 
@@ -101,7 +102,7 @@ class Site:
         """Serve paths that start with `prefix` without FastAPI's routing, which halves the cost.
 
         With `by_grant` no caller is identified: the handler must check a grant itself.
-        The prefix `/` stands for that path alone.
+        The first prefix that fits is taken, and none takes a path of `api`.
         """
         self.mounts.append((prefix, handler, by_grant))
 
@@ -110,7 +111,7 @@ class Site:
         query = scope["query"] = _parse_query(scope["query_string"])
         handler, is_open = None, path == "/health"
         for prefix, mounted, by_grant in self.mounts:
-            if path.startswith(prefix) and (prefix != "/" or path == "/"):
+            if path.startswith(prefix) and not path.startswith(_API_PREFIXES):
                 handler, is_open = mounted, by_grant
                 break
         try:
