@@ -64,8 +64,8 @@ def free_port():
         return listener.getsockname()[1]
 
 
-# test_tutorial.py runs the tutorial, and compares its output too.
-WITH_EXAMPLES = [page for page in PAGES if page.stem != "tutorial" and any(statements_of(page))]
+# test_tutorial.py runs the tutorials, and compares their output too.
+WITH_EXAMPLES = [page for page in PAGES if "tutorial" not in page.stem and any(statements_of(page))]
 
 
 @pytest.fixture

@@ -24,6 +24,9 @@ from mapreduce.history import history_directory
 from mapreduce.inheritance.snapshot import has_user_code
 from mapreduce.worker.tasks import Directories, Plan
 from minidoop.client.filesystem import DistributedFileSystem
+from minidoop.client.namenode import NODES_AS_HOSTS
+from minidoop.cluster.compute import has_slots
+from minidoop.cluster.control import Cluster
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import resolve
 from minidoop.host.paths import split_uri
@@ -48,6 +51,8 @@ def run_job(plan: Plan, client: Any = None) -> Counters:
     conf, job_id = plan.conf, plan.job_id
     committer = _check_output(plan)
     files = side_files(conf)
+    if _wants_datanodes(conf, client):
+        conf[NODES_AS_HOSTS] = True
     splits = plan.input_format.splits(conf)
     job_log.info("mapreduce.JobSubmitter", f"number of splits:{len(splits)}")
     conf["mapreduce.job.id"], conf["mapreduce.job.maps"] = job_id, len(splits)  # for users' code
@@ -111,10 +116,19 @@ def _may_use_driver(conf: Configuration) -> bool:
     return is_main and not (conf.get(FILES) or conf.get(ARCHIVES))
 
 
+def _framework(conf: Configuration, client: Any) -> str:
+    return "dask" if client else conf["mapreduce.framework.name"].strip()
+
+
+def _wants_datanodes(conf: Configuration, client: Any) -> bool:
+    wants_driver = conf.is_set(_UBER) and conf.get_bool(_UBER)
+    return has_slots(conf) and _framework(conf, client) != "dask" and not wants_driver
+
+
 def _executor(
     plan: Plan, splits: Sequence[InputSplit], supervisor: Supervisor, client: Any
 ) -> Executor:
-    framework = "dask" if client else plan.conf["mapreduce.framework.name"].strip()
+    framework = _framework(plan.conf, client)
     if framework == "dask":
         if not find_spec("distributed"):
             raise JobError("Dask is not installed: install minidoop with its extra `dask`")
@@ -127,6 +141,13 @@ def _executor(
             f"Bad value '{framework}' for mapreduce.framework.name: expected local or dask"
         )
     conf, is_tiny = plan.conf, _is_tiny(splits)
+    # Whoever tries a job on a sample wants to see what it prints.
+    echo = is_tiny and not conf.is_set(_UBER)
+    # A job on local files neither needs the cluster nor starts it.
+    if _wants_datanodes(conf, client) and Cluster(conf).namenode().pid:
+        from mapreduce.driver.executors.datanodes import DatanodeExecutor
+
+        return DatanodeExecutor(conf, echo=echo)
     if _may_use_driver(conf):
         if conf.is_set(_UBER):
             if conf.get_bool(_UBER):
@@ -136,5 +157,4 @@ def _executor(
     from mapreduce.driver.executors.local import LocalExecutor, usable_cores
 
     workers = conf.get_int("mapreduce.local.map.tasks.maximum", usable_cores(), minimum=1)
-    # Whoever tries a job on a sample wants to see what it prints.
-    return LocalExecutor(workers, echo=is_tiny and not conf.is_set(_UBER))
+    return LocalExecutor(workers, echo=echo)

@@ -87,7 +87,11 @@ class Supervisor:
             self._recorder.slots = max(self._recorder.slots, len(slots))
             for attempt in scheduler.assign(slots, self._clock()):
                 self._launch(attempt)
-            self.react(executor.poll(_POLL_S))
+            events = executor.poll(_POLL_S)
+            if lost := executor.lost_hosts():
+                for attempt in scheduler.nodes_lost(lost):
+                    self._kill(attempt)
+            self.react(events)
         tasks = [*scheduler.tasks("map"), *scheduler.tasks("reduce")]
         return {task.winner.id: self._results[task].output_names for task in tasks if task.winner}
 

@@ -15,6 +15,7 @@ DEFAULTS = {
     # The local cluster
     "minidoop.datanodes": "3",
     "minidoop.racks": "1",
+    "minidoop.datanode.slots": "0",
     "hadoop.tmp.dir": "${minidoop.home}",  # only for references: Hadoop's /tmp is emptied at boot
     # Access
     "dfs.block.access.token.lifetime": "10",

@@ -81,6 +81,8 @@ class Topology:
         self.nodes = [node for node in nodes if node.live and not node.leaving]
         self.racks: dict[str, list[Node]] = {}
         self.hosts: dict[str, list[Node]] = {}
+        """By address, and by name for a task, whose node shares its address with others."""
         for node in self.nodes:
             self.racks.setdefault(node.rack, []).append(node)
-            self.hosts.setdefault(node.ip, []).append(node)
+            for host in {node.ip, node.address.name}:
+                self.hosts.setdefault(host, []).append(node)

@@ -121,8 +121,13 @@ class Writes(Service):
         return lease._replace(last=last, blocks_left=1)
 
     @rpc_change
-    def allocate(self, caller: Caller, lease_ids: list[str], avoid: list[str]) -> list[Placement]:
-        """Allocate one block for each of `lease_ids`, not on the datanodes with URLs in `avoid`."""
+    def allocate(
+        self, caller: Caller, lease_ids: list[str], avoid: list[str], own_node: str = ""
+    ) -> list[Placement]:
+        """Allocate one block for each of `lease_ids`, not on the datanodes with URLs in `avoid`.
+
+        `own_node` names the datanode that the writer runs on, where several share a host.
+        """
         check_range("number of blocks", len(lease_ids), 1, _MAX_ALLOCATION)
         files = {}
         for lease_id, count in Counter(lease_ids).items():
@@ -133,7 +138,7 @@ class Writes(Service):
         placements = []
         for block_id, file in zip(block_ids, map(files.__getitem__, lease_ids), strict=True):
             nodes = self._manager.choose_pipeline(
-                file.replication, file.block_size, caller.host, avoid
+                file.replication, file.block_size, own_node or caller.host, avoid
             )
             self._db.after_commit(self._manager.expect, block_id, nodes)
             placements.append(self._placement(block_id, FIRST_STAMP, nodes, base=NO_BLOCK))

@@ -42,6 +42,10 @@ class Executor(ABC):
     def poll(self, timeout_s: float) -> list[Event]:
         """Wait for news. Every attempt that is not killed ends in `Succeeded` or `Failed`."""
 
+    def lost_hosts(self) -> set[str]:
+        """Return the hosts that have gone since the last call, with their attempts and output."""
+        return set()
+
     @abstractmethod
     def log(self, attempt_id: str) -> bytes:
         """Return what a running attempt has printed so far, without waiting."""
