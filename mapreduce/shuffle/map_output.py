@@ -11,6 +11,8 @@ from mapreduce.counters import Counter
 from mapreduce.records import Batch, objects
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.batch import RecordTypes
+from mapreduce.shuffle.aggregation.stages import StateCombiner
+from mapreduce.shuffle.aggregation.totals import Totals
 from mapreduce.shuffle.grouping import (
     counted,
     gathered,
@@ -29,6 +31,7 @@ from mapreduce.shuffle.ordering import (
 from mapreduce.shuffle.partitioners import Partitioner, checked_partitions, hash_shape
 from mapreduce.shuffle.segments import Segment, SegmentWriter
 from mapreduce.shuffle.sorting import rows_by_label, sorted_rows
+from mapreduce.shuffle.total_order import RunIndex, write_indexed
 from mapreduce.stages.base import ReduceStage
 
 
@@ -44,6 +47,16 @@ class Shuffle:
     types: RecordTypes
     buffer_bytes: int
     merge_factor: int
+    total_order: bool = False
+
+    @property
+    def by_ranges(self) -> bool:
+        return self.total_order and self.reducers > 1
+
+    @property
+    def partitions(self) -> int:
+        """How many a map writes. Ranges of keys are cut only when all maps are done."""
+        return 1 if self.by_ranges else self.reducers
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,8 @@ class MapOutput:
     checksum: int
     shape: Shape
     classes: dict[str, bytes]
+    indexes: list[RunIndex]
+    """Under total order, one for each spill."""
 
     def segments(self, partition: int) -> list[Segment]:
         spans = self.edges[:, partition : partition + 2].tolist()
@@ -67,8 +82,9 @@ class MapOutput:
         ]
 
     def partition_sizes(self) -> Numbers:
+        """Under total order they are not known yet, and count as 0."""
         sizes: Numbers = np.diff(self.edges).sum(axis=0)
-        return sizes
+        return np.zeros_like(sizes) if self.indexes else sizes
 
 
 def _size(batches: list[Batch]) -> int:
@@ -87,18 +103,31 @@ class MapOutputBuffer:
         self._bytes = 0
         self._shape: Shape = None
         self._edges: list[list[int]] = []
-        self._records = np.zeros(shuffle.reducers, np.int64)
+        self._records = np.zeros(shuffle.partitions, np.int64)
+        self._indexes: list[RunIndex] = []
         self._rounds: list[list[Batch]] = []  # what each run of the combiner gave
         # Partitioning what the combiner leaves is much less work, where it gives the same result.
-        self._combine_first = shuffle.reducers == 1 or (
+        self._combine_first = shuffle.partitions == 1 or (
             shuffle.partitioner.by_key_alone and shuffle.order is None
         )
+        self._combiner, self._combined_types = shuffle.combiner, shuffle.types
+        self._totals: Totals | None = None
+        if isinstance(shuffle.combiner, StateCombiner):
+            self._combined_types = shuffle.types[0], None
+            if shuffle.partitions == 1 or shuffle.partitioner.by_key_alone:
+                self._combiner, aggregator = None, shuffle.combiner.aggregator
+                self._totals = Totals(aggregator, shuffle.buffer_bytes, self._spill_totals)
 
     def add(self, batch: Batch) -> None:
-        batch = self._prepared(batch)
+        batch = batch.converted(self._shuffle.types)
         self._shape = merge_shapes(self._shape, hash_shape(batch.keys))
         size = batch.keys.serialized_size() + batch.values.serialized_size()
         self._context.count(Counter.MAP_OUTPUT_BYTES, size)
+        if self._totals:
+            self._context.count(Counter.COMBINE_INPUT_RECORDS, len(batch))
+            self._totals.add(batch)
+            return
+        batch = self._prepared(batch)
         # Batches of different types are pickled to be joined, which about doubles their size.
         types = batch.keys.type, batch.values.type
         if self._types - {types} and 2 * self._bytes >= self._shuffle.buffer_bytes:
@@ -110,9 +139,11 @@ class MapOutputBuffer:
             self._drain(last=False)
 
     def finish(self) -> MapOutput:
+        if self._totals:
+            self._totals.finish()
         self._drain(last=True)
         self._writer.close()
-        width = self._shuffle.reducers + 1
+        width = self._shuffle.partitions + 1
         padded = [row + row[-1:] * (width - len(row)) for row in self._edges]
         edges = np.array(padded, np.int64).reshape(-1, width)
         self._context.count(Counter.MAP_OUTPUT_MATERIALIZED_BYTES, int(edges.max(initial=0)))
@@ -124,11 +155,11 @@ class MapOutputBuffer:
             self._writer.checksum,
             self._shape,
             objects.export_classes(),
+            self._indexes,
         )
 
     def _prepared(self, batch: Batch) -> Batch:
-        shuffle = self._shuffle
-        batch, shape = with_order(batch.converted(shuffle.types), shuffle.order, shuffle.grouping)
+        batch, shape = with_order(batch, self._shuffle.order, self._shuffle.grouping)
         self._shape = merge_shapes(self._shape, shape)
         return batch
 
@@ -138,7 +169,7 @@ class MapOutputBuffer:
         return concat_for_sorting(batches)
 
     def _drain(self, *, last: bool) -> None:
-        if self._shuffle.combiner and self._combine_first:
+        if self._combiner and self._combine_first:
             self._combine_held(last=last)
         elif self._batches:
             self._spill(self._release())
@@ -175,7 +206,7 @@ class MapOutputBuffer:
 
     def _combined(self, batch: Batch, spill: Callable[[list[Batch]], None]) -> list[Batch]:
         """Run the combiner. Each full buffer of results goes to `spill`; the rest are returned."""
-        assert self._shuffle.combiner is not None
+        assert self._combiner is not None
         results: list[Batch] = []
         size = 0
 
@@ -183,15 +214,19 @@ class MapOutputBuffer:
             nonlocal results, size
             if len(result):
                 self._context.count(Counter.COMBINE_OUTPUT_RECORDS, len(result))
-                results.append(self._prepared(result))
+                results.append(self._prepared(result.converted(self._combined_types)))
                 size += results[-1].nbytes
             if size >= self._shuffle.buffer_bytes:
                 spill(results)
                 results, size = [], 0
 
-        self._shuffle.combiner.run(group_unsorted(batch), keep, self._context)
+        self._combiner.run(group_unsorted(batch), keep, self._context)
         self._context.count(Counter.COMBINE_INPUT_RECORDS, len(batch))
         return results
+
+    def _spill_totals(self, totals: Batch) -> None:
+        self._context.count(Counter.COMBINE_OUTPUT_RECORDS, len(totals))
+        self._spill(self._prepared(totals))
 
     def _spill(self, batch: Batch) -> None:
         counts = None
@@ -202,7 +237,7 @@ class MapOutputBuffer:
             if not len(rows):
                 continue
             rows = rows if counts is None else np.repeat(rows, counts[rows])
-            if self._shuffle.combiner and not self._combine_first:
+            if self._combiner and not self._combine_first:
                 write = partial(self._write_combined, partition)
                 if results := self._combined(batch[rows], write):
                     write(results)
@@ -211,7 +246,7 @@ class MapOutputBuffer:
 
     def _shares(self, batch: Batch, step: int) -> list[Numbers]:
         """Return each partition's rows, in order."""
-        partitioner, reducers = self._shuffle.partitioner, self._shuffle.reducers
+        partitioner, reducers = self._shuffle.partitioner, self._shuffle.partitions
         rows = sorted_rows(sort_column(batch))
         if reducers == 1:
             return [rows]
@@ -225,7 +260,14 @@ class MapOutputBuffer:
 
     def _write_run(self, partition: int, batches: Iterator[Batch], records: int) -> None:
         """Write a run, and note its edges. A spill that already has this partition is complete."""
-        segment = self._writer.write(batches)
+        if self._shuffle.by_ranges:
+            index = write_indexed(
+                self._writer, batches, records, self._shuffle.reducers, self._context
+            )
+            self._indexes.append(index)
+            segment = index.frames.run
+        else:
+            segment = self._writer.write(batches)
         if not self._edges or len(self._edges[-1]) > partition + 1:
             self._edges.append([])
         row = self._edges[-1]

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import chain, count
+from itertools import chain, count, islice
 
 from mapreduce.context import Context
 from mapreduce.counters import Counter
@@ -11,6 +11,7 @@ from mapreduce.records.batch import BATCH_BYTES
 from mapreduce.shuffle.grouping import sorted_batches
 from mapreduce.shuffle.ordering import sort_column, widened
 from mapreduce.shuffle.segments import Segment, SegmentWriter, read_segment
+from mapreduce.shuffle.total_order import KeyRange
 
 
 class _Run:
@@ -41,15 +42,14 @@ class _Run:
 
 def _comparable(sources: Sequence[Iterator[Batch]]) -> list[Iterator[Batch]]:
     """Encode the keys of all runs if any run's are encoded. The batches of a run are alike."""
-    firsts = [next(source) for source in sources]
-    runs = [chain(iter([first]), rest) for first, rest in zip(firsts, sources, strict=True)]
-    if any(first.order is not None for first in firsts):
+    started = [(first, source) for source in sources for first in islice(source, 1)]
+    runs = [chain(iter([first]), rest) for first, rest in started]
+    if any(first.order is not None for first, _ in started):
         return [map(widened, run) for run in runs]
     return list(runs)
 
 
 def merge(sources: Sequence[Iterator[Batch]]) -> Iterator[Batch]:
-    """Merge non-empty runs."""
     runs = list(map(_Run, _comparable(sources)))
     while runs:
         # Nothing unread can come before the smallest last key among the runs that have more.
@@ -67,19 +67,26 @@ def merge(sources: Sequence[Iterator[Batch]]) -> Iterator[Batch]:
             yield from sorted_batches(Batch.concat(pieces))
 
 
-def _counted_read(segment: Segment, context: Context) -> Iterator[Batch]:
-    for batch in read_segment(segment, context):
+def _counted_read(segment: Segment, context: Context, keys: KeyRange | None) -> Iterator[Batch]:
+    batches = read_segment(segment, context)
+    for batch in keys.trimmed(batches) if keys else batches:
         if segment.map_attempt:
             context.count(Counter.SPILLED_RECORDS, len(batch))
         yield batch
 
 
-def merge_segments(segments: Sequence[Segment], context: Context) -> Iterator[Batch]:
-    return merge([_counted_read(segment, context) for segment in segments])
+def merge_segments(
+    segments: Sequence[Segment], context: Context, keys: KeyRange | None = None
+) -> Iterator[Batch]:
+    return merge([_counted_read(segment, context, keys) for segment in segments])
 
 
 def narrowed(
-    segments: Sequence[Segment], factor: int, context: Context, name: str = "merge"
+    segments: Sequence[Segment],
+    factor: int,
+    context: Context,
+    name: str = "merge",
+    keys: KeyRange | None = None,
 ) -> list[Segment]:
     """Merge runs into intermediate files, `factor` at a time, until at most `factor` are left."""
     pending, numbers = list(segments), count()
@@ -88,7 +95,7 @@ def narrowed(
         merged: list[Segment] = []
         while len(pending) > 1 and (excess := len(merged) + len(pending) - factor) > 0:
             size = min(factor, excess + 1)
-            merged.append(writer.write(merge_segments(pending[:size], context)))
+            merged.append(writer.write(merge_segments(pending[:size], context, keys)))
             del pending[:size]
         writer.close()
         pending[:0] = merged

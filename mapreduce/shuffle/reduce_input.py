@@ -15,22 +15,71 @@ from mapreduce.shuffle.map_output import Shuffle
 from mapreduce.shuffle.merging import merge, merge_segments, narrowed
 from mapreduce.shuffle.ordering import ByFunction
 from mapreduce.shuffle.segments import Segment, SegmentWriter, read_segment
+from mapreduce.shuffle.total_order import Frames, KeyRange, group_bounds
 
 
 def reduce_input(
-    segments: Sequence[Segment], shuffle: Shuffle, context: Context
+    segments: Sequence[Segment],
+    shuffle: Shuffle,
+    context: Context,
+    keys: KeyRange | None = None,
+    runs: Sequence[Frames] = (),
 ) -> Iterator[Groups]:
-    """A comparator groups neighbours, as in Hadoop. A `group_key` groups keys wherever they are.
+    """Under total order, `keys` are the reducer's own, and `runs` have the rest of its groups."""
+    if keys and shuffle.grouping:
+        return group_sorted(_groups_starting_in(keys, runs, shuffle, context))
+    return group_sorted(_merged(segments, shuffle, context, keys)[0])
 
-    Which keys are neighbours depends on the number of reducers.
+
+def _merged(
+    segments: Sequence[Segment], shuffle: Shuffle, context: Context, keys: KeyRange | None = None
+) -> tuple[Iterator[Batch], bool]:
+    """Return the records with each group in one piece, and whether any had to be moved for that.
+
+    A comparator groups neighbours, as in Hadoop. A `group_key` groups keys wherever they are,
+    since which keys are neighbours depends on the number of reducers.
     """
-    segments = narrowed(segments, shuffle.merge_factor, context)
+    segments = narrowed(segments, shuffle.merge_factor, context, keys=keys)
     gathers = isinstance(shuffle.grouping, ByFunction) and _may_be_scattered(segments, context)
-    batches = merge_segments(segments, context)
+    batches = merge_segments(segments, context, keys)
     if gathers:
         by_group = _sorted(_ordered_by_group(batches), "groups", shuffle, context)
         batches = _sorted(_ordered_by_first_record(by_group), "firsts", shuffle, context)
-    return group_sorted(batches)
+    return batches, gathers
+
+
+def _groups_starting_in(
+    keys: KeyRange, runs: Sequence[Frames], shuffle: Shuffle, context: Context
+) -> Iterator[Batch]:
+    """Under total order, a group belongs to the reducer whose range has its first key."""
+
+    def read(segments: Iterable[Segment], wanted: KeyRange) -> Iterator[Batch]:
+        for segment in segments:
+            yield from wanted.trimmed(read_segment(segment, context))
+
+    own, bounds = 0, list[bytes]()
+    for batch in read((segment for run in runs for segment in run.holding(keys)), keys):
+        own += len(batch)
+        bounds += group_bounds(batch)
+    if not own:
+        return
+    segments = [run.holding_groups(keys, min(bounds), max(bounds)) for run in runs]
+    earlier = sum(map(len, read(segments, KeyRange(b"", keys.low))))
+    batches, gathered = _merged(segments, shuffle, context)
+    done, carried = 0, 0
+    for batch, starts in with_group_starts(batches):
+        # For each record, how many sort before the first of its group.
+        if gathered:
+            firsts = arrays.to_numbers(batch.order)
+        else:
+            sizes = np.diff(starts, prepend=0, append=len(batch))
+            firsts = np.repeat(np.append(carried, done + starts), sizes)
+        start, stop = np.searchsorted(firsts, [earlier, earlier + own])
+        if start < stop:
+            yield batch[start:stop]
+        if stop < len(batch):
+            return
+        done, carried = done + len(batch), firsts[-1]
 
 
 def _may_be_scattered(segments: Sequence[Segment], context: Context) -> bool:

@@ -70,12 +70,16 @@ def _sort_by_prefix(strings: pa.Array, *, distinct: bool) -> Numbers:
     return rows
 
 
-def _sort_repeats(strings: pa.Array) -> tuple[Numbers, Numbers]:
-    """As `_sort_numbers`, comparing each distinct string only once."""
+def _string_ranks(strings: pa.Array) -> Numbers:
     encoded = pc.dictionary_encode(strings)
     ranks = np.empty(len(encoded.dictionary), np.int32)
     ranks[_sort_by_prefix(encoded.dictionary, distinct=True)] = np.arange(len(ranks))
-    return _sort_numbers(ranks[arrays.to_numbers(encoded.indices)])
+    return ranks[arrays.to_numbers(encoded.indices)]
+
+
+def _sort_repeats(strings: pa.Array) -> tuple[Numbers, Numbers]:
+    """As `_sort_numbers`, comparing each distinct string only once."""
+    return _sort_numbers(_string_ranks(strings))
 
 
 def has_many_repeats(column: pa.Array) -> bool:
@@ -96,9 +100,13 @@ def sorted_rows(column: pa.Array) -> Numbers:
 
 def sorted_groups(column: pa.Array) -> tuple[Numbers, Numbers]:
     """As `sorted_rows`, and also the places in that order where a new value starts."""
-    is_binary = column.type == arrays.BINARY
-    rows, ranks = _sort_repeats(column) if is_binary else _sort_numbers(arrays.to_numbers(column))
-    return rows, np.flatnonzero(np.append(True, ranks[1:] != ranks[:-1]))
+    rows, ordered = _sort_numbers(ranks(column))
+    return rows, np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+
+
+def ranks(column: pa.Array) -> Numbers:
+    """Return integers that compare as the rows do."""
+    return _string_ranks(column) if column.type == arrays.BINARY else arrays.to_numbers(column)
 
 
 def sorted_counts(column: pa.Array) -> tuple[pa.Array, Numbers]:

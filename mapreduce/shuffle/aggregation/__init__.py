@@ -1,0 +1,1 @@
+"""`Sum`, `Min`, `Max`, `Count` and `Mean`, which reduce many keys at once."""
