@@ -14,8 +14,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from mapreduce.inheritance.hashes import same_hashes as same_hashes
-
 _LOCALE_PARTS = (locale.LC_COLLATE, locale.LC_MONETARY, locale.LC_NUMERIC, locale.LC_TIME)
 # How to read each setting, and how to make it.
 _SETTINGS: list[tuple[Callable[[], Any], Callable[[Any], object]]] = [

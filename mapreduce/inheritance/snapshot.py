@@ -13,7 +13,7 @@ from typing import Any
 
 from mapreduce import pickling
 from mapreduce.errors import JobError
-from mapreduce.inheritance.modules import package_of
+from mapreduce.inheritance.modules import own_modules, package_of
 from mapreduce.inheritance.pickler import Program, ProgramPickler
 from mapreduce.inheritance.rebuilding import Owner, fingerprint, parts_of, variables_of
 
@@ -87,9 +87,16 @@ def has_user_code(job: object) -> bool:
     return False
 
 
+def is_users(value: object) -> bool:
+    """Whether a function, a class or an object's class is neither ours nor our libraries'."""
+    kind = value if isinstance(value, type | FunctionType) else type(value)
+    # A script may have a module named like one of the standard library's.
+    module = kind.__module__
+    return package_of(module) not in _NEUTRAL_PACKAGES or module in own_modules([module])
+
+
 class _UserCodeDetector(pickling.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        kind = value if isinstance(value, type | FunctionType) else type(value)
-        if package_of(kind.__module__) not in _NEUTRAL_PACKAGES:
-            raise LookupError(kind)
+        if is_users(value):
+            raise LookupError(type(value))
         return super().reducer_override(value)

@@ -1,7 +1,7 @@
-"""A worker process: runs the attempts that it is sent, each as if it were the first.
+"""A worker process: runs one job's attempts, each as if it were the first.
 
-A child of the worker loads the job, and forks for each attempt. If loading has started threads or
-opened files, which a fork would not copy, that child runs one attempt itself and is replaced.
+It loads the job, and forks for each attempt unless the job is pure. If loading has started threads
+or opened files, which a fork would not copy, it runs one attempt itself and is replaced.
 """
 
 import gc
@@ -17,6 +17,7 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module, invalidate_caches
 from multiprocessing.connection import Connection
+from typing import NamedTuple, NoReturn
 
 from mapreduce.inheritance import rebuilding
 from mapreduce.inheritance.modules import own_modules, places
@@ -30,64 +31,85 @@ from minidoop.config.configuration import AUTOSTART_VARIABLE
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
-class _Worker:
+class Report(NamedTuple):
+    """What a worker sends to the driver."""
+
+    event: Event
+    is_last: bool = False
+    """Whether the next attempt needs a new worker."""
+
+
+class Worker:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._setup: WorkerSetup = connection.recv()
         self._driver: int = connection.recv()
+        self._modules: set[str] = set()  # those loaded before the attempt
+        self._is_spent = False
 
     def serve(self) -> None:
+        """Return after the last attempt, or raise `EOFError` when the driver hangs up."""
         setup = self._setup
         shipped = [setup.side_files] if setup.side_files else []
         sys.path[:] = dict.fromkeys([*setup.import_path, *shipped, *sys.path])
         sys.argv = setup.argv
         invalidate_caches()  # of directories that the warm process has listed, perhaps hours ago
         set_environment(setup.environment)
-        while True:
-            if setup.has_user_code:
-                in_child(self._load_and_fork)
-            else:  # our own code keeps nothing from one attempt to the next
-                with restoring_process():
-                    self._run(rebuilding.load(setup.plan), *self._connection.recv())
-
-    def _load_and_fork(self) -> None:
         attempt_id, assignment = self._connection.recv()
-        before = threads_and_files()
+        before = None if setup.is_pure else threads_and_files()
         try:
             self._enter_directory(f"{attempt_id}.imports")
             # What the imports do to the process has been done in the driver, and perhaps undone.
             with restoring_process():
-                plan: Plan = rebuilding.load(self._setup.plan)
+                plan: Plan = rebuilding.load(setup.plan)
         except (Exception, SystemExit) as error:
+            self._is_spent = True
             self._finish(failure(attempt_id, error))
             return
+        if before is None:
+            self._run_in_turn(plan, attempt_id, assignment)
+        self._run_in_forks(plan, attempt_id, assignment, before)
+
+    def _run_in_turn(self, plan: Plan, attempt_id: str, assignment: bytes) -> NoReturn:
+        self._modules = set(sys.modules)
+        while True:
+            with restoring_process():
+                self._run(plan, attempt_id, assignment)
+            attempt_id, assignment = self._connection.recv()
+
+    def _run_in_forks(
+        self, plan: Plan, attempt_id: str, assignment: bytes, forkable: tuple[int, int]
+    ) -> None:
+        """Go on as long as this process has the `forkable` numbers of threads and files."""
         # A task that interrupts its parent means the program that started it.
         signal.signal(signal.SIGINT, lambda number, _: os.kill(self._driver, number))
-        while threads_and_files() == before:
-            gc.freeze()  # a collection would write to, and so copy, every page of objects
-            libraries = in_child(partial(self._run, plan, attempt_id, assignment))
-            attempt_id, assignment = self._connection.recv()
+        while True:
+            self._modules = set(sys.modules)
+            if threads_and_files() != forkable:
+                break
+            libraries: list[str] = []
+            while not libraries:
+                gc.freeze()  # a collection would write to, and so copy, every page of objects
+                libraries = in_child(partial(self._run, plan, attempt_id, assignment))
+                attempt_id, assignment = self._connection.recv()
             for name in libraries:  # the next attempts will want them too
                 with suppress(Exception), restoring_process():
                     import_module(name)
+        self._is_spent = True
         self._run(plan, attempt_id, assignment)
 
     def _run(self, plan: Plan, attempt_id: str, packed: bytes) -> list[str]:
         """Run an attempt, report its end, and return the libraries to import for the next."""
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        directory, before, libraries = self._enter_directory(attempt_id), set(sys.modules), []
-        environment = set(os.environ.items())
+        directory, libraries = self._enter_directory(attempt_id), []
         try:
             assignment: Assignment = pickle.loads(packed)
             set_up_process(plan, assignment)
             event: Event = run_attempt(Task(plan, assignment), self._report)
-            imported = [name for name in sys.modules.copy() if name not in before]
-            own = own_modules(imported, plan.own_packages)
-            # A library may have read the task's own variables, which an earlier import would miss.
-            if all(name == AUTOSTART_VARIABLE for name, _ in os.environ.items() ^ environment):
-                libraries = [name for name in imported if name not in own]
-            self._refuse_edited(path for module in own.values() for path in places(module))
-            if self._setup.has_user_code:
+            # Looking at each name would copy hundreds of this fork's pages.
+            if len(sys.modules) != len(self._modules):
+                libraries = self._review_imports(plan)
+            if not self._setup.is_pure:
                 _flush_open_files()
         except Exception as error:
             event = failure(attempt_id, error)
@@ -95,6 +117,16 @@ class _Worker:
             shutil.rmtree(directory, ignore_errors=True)
         self._finish(event)
         return libraries
+
+    def _review_imports(self, plan: Plan) -> list[str]:
+        """Check what the attempt has imported, and return the libraries that can be kept."""
+        imported = [name for name in sys.modules.copy() if name not in self._modules]
+        own = own_modules(imported, plan.own_packages)
+        self._refuse_edited(path for module in own.values() for path in places(module))
+        # A library may have read the task's own variables, which an earlier import would miss.
+        changed = {name for name, _ in os.environ.items() ^ self._setup.environment.items()}
+        is_usual = changed <= {AUTOSTART_VARIABLE, "PWD"}
+        return [name for name in imported if is_usual and name not in own]
 
     def _enter_directory(self, name: str) -> str | None:
         """Work among links to the side files, where attempts cannot disturb each other."""
@@ -119,11 +151,11 @@ class _Worker:
 
     def _report(self, event: Event) -> None:
         with suppress(ConnectionError):
-            self._connection.send(event)
+            self._connection.send(Report(event))
 
     def _finish(self, event: Event) -> None:
         flush_output()
-        self._connection.send(event)
+        self._connection.send(Report(event, self._is_spent))
 
 
 def _flush_open_files() -> None:
@@ -132,8 +164,3 @@ def _flush_open_files() -> None:
         if type(file) in _BUFFERED_FILES:
             with suppress(ValueError):  # it is closed
                 file.flush()
-
-
-def serve(connection: Connection) -> None:
-    """Run one job's attempts, until the driver hangs up."""
-    _Worker(connection).serve()

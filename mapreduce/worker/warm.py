@@ -16,8 +16,8 @@ from typing import NoReturn
 import numpy.random  # noqa: F401
 
 import mapreduce.api  # noqa: F401  (before a script's directory can shadow a library)
-from mapreduce.worker import process
 from mapreduce.worker.forking import fork, run_and_exit
+from mapreduce.worker.process import Worker
 from minidoop.host.allocator import keep_freed_memory
 
 _FILES_IN_REQUEST = 5
@@ -65,7 +65,7 @@ class _Forker:
         for file in directory, *log:
             os.close(file)
         os.set_inheritable(channel, False)
-        process.serve(Connection(channel))
+        Worker(Connection(channel)).serve()
 
     def _report_exits(self) -> None:
         for worker in list(self._listeners):

@@ -5,6 +5,7 @@ attempt runs in a child of the Dask worker, so it can be killed and has a direct
 """
 
 import os
+import pickle
 import queue
 import socket
 import sys
@@ -73,11 +74,11 @@ def _address_of(host: str) -> str:
 _listeners: dict[str, "DaskExecutor"] = {}  # by the ids of their running attempts
 
 
-def _on_progress(event: tuple[float, tuple[Any, ...]]) -> None:
+def _on_progress(event: tuple[float, tuple[str, bytes]]) -> None:
     """A client keeps one handler for a topic, however many jobs are using it."""
-    _, message = event
-    if executor := _listeners.get(message[0]):
-        executor.hear(message)
+    _, (attempt_id, news) = event
+    if executor := _listeners.get(attempt_id):
+        executor.hear(attempt_id, pickle.loads(news))
 
 
 class DaskExecutor(Executor):
@@ -176,12 +177,11 @@ class DaskExecutor(Executor):
         except BaseException as error:
             self._news.put(Failed(attempt_id, f"Dask could not run the task: {error!r}"))
 
-    def hear(self, message: tuple[Any, ...]) -> None:
-        match message:
-            case attempt_id, log:
-                self._logs[attempt_id] = log
-            case progress:
-                self._news.put(Progressed(*progress))
+    def hear(self, attempt_id: str, news: Progressed | bytes) -> None:
+        if isinstance(news, Progressed):
+            self._news.put(news)
+        else:
+            self._logs[attempt_id] = news
 
     def _ask_scheduler(self, question: str, **arguments: object) -> Any:
         try:

@@ -1,5 +1,6 @@
 """What runs inside a Dask worker: it passes attempts on to worker processes of our own."""
 
+import pickle
 import shutil
 import tempfile
 import threading
@@ -76,6 +77,11 @@ def _is_wanted(worker: Any, key: str) -> bool:
     return task is not None and task.state != "cancelled"
 
 
+def _tell_driver(worker: Any, attempt_id: str, news: Progressed | bytes) -> None:
+    """It is pickled, since counters may hold numbers and names that Dask's msgpack refuses."""
+    worker.log_event(PROGRESS_TOPIC, (attempt_id, pickle.dumps(news)))
+
+
 def run(shipment: Shipment, key: bytes, assignment: bytes) -> Event:
     worker, attempt_id = get_worker(), key.decode()
     job = _jobs.setdefault(shipment.job_id, _HostedJob(shipment, worker.local_directory))
@@ -86,9 +92,9 @@ def run(shipment: Shipment, key: bytes, assignment: bytes) -> Event:
             if process.connection.poll(REPORT_INTERVAL_S):
                 if not isinstance(event := process.receive(), Progressed):
                     return event
-                worker.log_event(PROGRESS_TOPIC, tuple(event))
+                _tell_driver(worker, attempt_id, event)
             if time.monotonic() >= due_s and (log := process.log.contents()) != sent:
                 # The driver shows it meanwhile, and a cancelled task can return nothing.
-                worker.log_event(PROGRESS_TOPIC, (attempt_id, log))
+                _tell_driver(worker, attempt_id, log)
                 sent, due_s = log, time.monotonic() + _LOG_INTERVAL_S
     return Failed(attempt_id, "Cancelled")

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Iterable
 from multiprocessing.connection import wait
 
 from mapreduce.driver.executors.base import Executor, own_host_names, pack
@@ -41,9 +42,7 @@ class LocalExecutor(Executor):
         self._workers[slot].start(assignment.attempt_id, pack(assignment))
 
     def poll(self, timeout_s: float) -> list[Event]:
-        alive = [worker for worker in self._workers.values() if worker.alive]
-        ready = wait([worker.connection for worker in alive], timeout_s)
-        return [worker.receive() for worker in alive if worker.connection in ready]
+        return self._receive(self._workers.values(), timeout_s)
 
     def log(self, attempt_id: str) -> bytes:
         worker = self._running(attempt_id)
@@ -60,6 +59,11 @@ class LocalExecutor(Executor):
 
     def _new_worker(self, slot: Slot) -> WorkerProcess:
         return WorkerProcess(self._setup, self._tidy_up, echo=self._echo)
+
+    def _receive(self, workers: Iterable[WorkerProcess], timeout_s: float) -> list[Event]:
+        alive = [worker for worker in workers if worker.alive]
+        ready = wait([worker.connection for worker in alive], timeout_s)
+        return [worker.receive() for worker in alive if worker.connection in ready]
 
     def _running(self, attempt_id: str) -> WorkerProcess | None:
         return next((w for w in self._workers.values() if w.attempt_id == attempt_id), None)

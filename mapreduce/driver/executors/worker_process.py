@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection, Pipe
 from mapreduce.driver.executors.task_log import PipedLog
 from mapreduce.driver.executors.warm_process import ForkedProcess, worker_environment
 from mapreduce.worker.attempts import Event, Failed, Progressed
+from mapreduce.worker.process import Report
 from mapreduce.worker.setup import WorkerSetup
 
 _LAST_WORDS_BYTES = 2048
@@ -34,8 +35,9 @@ class WorkerProcess:
         environment = worker_environment() | dict(setup.environment)
         with theirs, self.log.inlets() as (stdout, stderr):
             self._process = ForkedProcess(environment, [theirs.fileno(), stdout, stderr])
+        self.pid = self._process.pid
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, str(self._process.pid), *tidy_up],
+            ["/bin/sh", "-c", _GUARD, str(self.pid), *tidy_up],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -59,23 +61,25 @@ class WorkerProcess:
 
     def receive(self) -> Event:
         try:
-            event: Event = self.connection.recv()
+            report: Report = self.connection.recv()
         except (EOFError, OSError):
             self.kill()
             summary = f"The worker process {_ending(self._exit_status)}"
             if last_words := self.log.contents()[-_LAST_WORDS_BYTES:].decode(errors="replace"):
                 last_words = f". Its log ends:\n{last_words.rstrip()}"
-            event = Failed(self.attempt_id, summary, summary + last_words)
-        if isinstance(event, Progressed):
-            return event
+            report = Report(Failed(self.attempt_id, summary, summary + last_words))
+        if isinstance(report.event, Progressed):
+            return report.event
         self.attempt_id = ""
-        return event._replace(log=self.log.contents())
+        if report.is_last:
+            self.kill()
+        return report.event._replace(log=self.log.contents())
 
     def send_signal(self, number: int) -> None:
         """Signal the worker and all that it has started, unless it has been killed."""
         if self.alive:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, number)
+                os.killpg(self.pid, number)
 
     def kill(self) -> None:
         if self.alive:
