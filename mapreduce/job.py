@@ -1,24 +1,30 @@
 """A job as its author describes it."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from mapreduce import job_log
 from mapreduce.counters import Counters
 from mapreduce.driver.commit import OUTPUT_DIRECTORY
+from mapreduce.driver.dataset import Dataset
+from mapreduce.driver.in_memory import Applied, MemoryInput, run_in_memory
+from mapreduce.driver.overwrite import OVERWRITE
 from mapreduce.driver.side_files import ARCHIVES, FILES
-from mapreduce.driver.submission import new_job_id, run_job
-from mapreduce.errors import JobError, print_uncaught_job_errors_plainly
+from mapreduce.driver.submission import new_job_id, persist_job, run_job, submitting
+from mapreduce.errors import JobError
 from mapreduce.formats import stock  # noqa: F401  (for properties to name)
 from mapreduce.formats.base import BATCH_MAPPER, InputFormat, OutputFormat
+from mapreduce.formats.batch_files import BatchOutputFormat
 from mapreduce.formats.listing import INPUT_PATHS, join_paths
+from mapreduce.formats.multiple.inputs import MultipleInputs
+from mapreduce.formats.multiple.named import MultipleOutputs
 from mapreduce.formats.text import TextInputFormat, TextOutputFormat
 from mapreduce.hadoop_classes import configured
 from mapreduce.inheritance.modules import packages_defining
 from mapreduce.inheritance.process import ProcessState
-from mapreduce.records.batch import RecordTypes
+from mapreduce.records import Collector
+from mapreduce.records.batch import Pair, RecordTypes
 from mapreduce.records.writables import writable_named
 from mapreduce.shuffle import key_fields  # noqa: F401  (likewise)
 from mapreduce.shuffle.map_output import Shuffle
@@ -38,6 +44,9 @@ from minidoop.config import Configuration, SettingError
 from minidoop.host.paths import PathLike, local_by_default
 
 MAX_REDUCERS = 100_000
+
+Source = PathLike | InputFormat | Sequence[PathLike | Dataset] | None
+"""Paths, an earlier job's `Dataset`, or a list of either."""
 
 
 @dataclass
@@ -75,33 +84,71 @@ class Job:
 
     def run(
         self,
-        source: PathLike | Sequence[PathLike] | None = None,
+        source: Source = None,
         target: PathLike | None = None,
         *,
+        overwrite: bool | None = None,
         verbose: bool = True,
         client: Any = None,
     ) -> Counters:
         """Run to the end and return the counters, or raise `JobError` and leave no output.
 
+        With `overwrite`, an old output is replaced once the job has succeeded.
         With a Dask `client`, the tasks run on its cluster.
         """
-        print_uncaught_job_errors_plainly()
-        token = job_log.stream.set(sys.stderr if verbose else None)
-        try:
-            conf = Configuration.load(self.conf)
-            if source is not None:
-                conf[INPUT_PATHS] = join_paths(source)
-            if target is not None:
-                conf[OUTPUT_DIRECTORY] = target
-            return run_job(self._plan(conf), client)
-        except (OSError, ValueError) as error:
-            raise JobError(str(error)) from error
-        except KeyboardInterrupt as interrupt:
-            raise interrupt.with_traceback(None) from None
-        finally:
-            job_log.stream.reset(token)
+        with submitting(verbose):
+            return run_job(self.plan(source, target, overwrite), client)
 
-    def _plan(self, conf: Configuration) -> Plan:
+    def persist(
+        self, source: Source = None, *, verbose: bool = True, client: Any = None
+    ) -> Dataset:
+        """As `run`, but keep the pairs as they are, for later jobs or for this program to read."""
+        with submitting(verbose):
+            return persist_job(self.plan(source, hands_on=True), client)
+
+    def apply(self, pairs: Iterable[Pair]) -> Applied:
+        """Return what the job makes of `pairs`, running every stage in this thread.
+
+        The list also has `counters`. What the job's code raises arrives as itself.
+        """
+        source = MemoryInput(Collector.batches(pairs))
+        with submitting(verbose=False):
+            plan = self.plan(source)
+        return Applied(*run_in_memory(plan))
+
+    def plan(
+        self,
+        source: Source,
+        target: PathLike | None = None,
+        overwrite: bool | None = None,
+        *,
+        hands_on: bool = False,
+    ) -> Plan:
+        """Fill in every default, for the driver. A job that `hands_on` writes a `Dataset`."""
+        conf = Configuration.load(self.conf)
+        if source is not None:
+            conf[INPUT_PATHS] = "" if _has_pairs(source) else join_paths(source)  # type: ignore[arg-type]
+        if hands_on or target is not None:
+            conf[OUTPUT_DIRECTORY] = "" if hands_on else target
+        if overwrite is not None:
+            conf[OVERWRITE] = overwrite
+        self._add_arguments(conf)
+        reading = self._reading(source, conf)
+        conf[BATCH_MAPPER] = bool(self.batch_mapper)
+        return Plan(
+            new_job_id(),
+            conf,
+            reading,
+            reading.map_stage(self._map_stage()),
+            self._shuffle(conf),
+            _reduce_stage(self.reducer, "reducer") or IdentityReducer(),
+            self._writing(conf, hands_on),
+            _record_types(self.output_types, conf, "mapreduce.job.output"),
+            ProcessState.capture(),
+            packages_defining(self.mapper, self.batch_mapper, self.combiner, self.reducer),
+        )
+
+    def _add_arguments(self, conf: Configuration) -> None:
         conf.setdefault("mapreduce.job.name", self.name)
         if self.reducers is not None:
             conf["mapreduce.job.reduces"] = self.reducers
@@ -113,22 +160,33 @@ class Job:
             job_log.info("conf.Configuration", message, "WARN")
         if path_filter := conf.get("mapreduce.input.pathFilter.class"):
             raise JobError(f"The path filter {path_filter} cannot run; choose the inputs by a glob")
-        reading = _chosen(self.input_format, InputFormat, conf, "inputformat")
-        writing = _chosen(self.output_format, OutputFormat, conf, "outputformat")
-        reading = reading or TextInputFormat()
-        conf[BATCH_MAPPER] = bool(self.batch_mapper)
-        return Plan(
-            new_job_id(),
-            conf,
-            reading,
-            reading.map_stage(self._map_stage()),
-            self._shuffle(conf),
-            _reduce_stage(self.reducer, "reducer") or IdentityReducer(),
-            writing or TextOutputFormat(),
-            _record_types(self.output_types, conf, "mapreduce.job.output"),
-            ProcessState.capture(),
-            packages_defining(self.mapper, self.batch_mapper, self.combiner, self.reducer),
-        )
+
+    def _reading(self, source: Source, conf: Configuration) -> InputFormat:
+        own: InputFormat | None = _chosen(self.input_format, InputFormat, conf, "inputformat")
+        own = TextInputFormat() if own is None else own
+        if not _has_pairs(source):
+            return own
+        if isinstance(own, MultipleInputs):
+            raise JobError(
+                f"The job {self.name} reads its MultipleInputs, so it cannot be given pairs. "
+                "To join an earlier job's pairs, `persist` them and `add` the dataset"
+            )
+        if isinstance(source, InputFormat):
+            return source
+        several = MultipleInputs()
+        for each in source:  # type: ignore[union-attr]
+            several.add(each if isinstance(each, InputFormat) else [each], own)
+        return several
+
+    def _writing(self, conf: Configuration, hands_on: bool) -> OutputFormat:
+        own = _chosen(self.output_format, OutputFormat, conf, "outputformat") or TextOutputFormat()
+        # A format that only says how the pairs look in files can be left unused.
+        if hands_on and (isinstance(own, MultipleOutputs) or not own.writes_files):
+            raise JobError(
+                f"The job {self.name} hands its pairs on, so its {type(own).__name__} would "
+                "write nothing. Take that away, or give the job an output of its own with `run`"
+            )
+        return BatchOutputFormat() if hands_on else own
 
     def _map_stage(self) -> MapStage:
         if self.batch_mapper:
@@ -159,6 +217,11 @@ class Job:
             buffer_bytes=conf.get_int("mapreduce.task.io.sort.mb", minimum=1) << 20,
             merge_factor=conf.get_int("mapreduce.task.io.sort.factor", minimum=2),
         )
+
+
+def _has_pairs(source: Source) -> bool:
+    sources = source if isinstance(source, list | tuple) else [source]
+    return any(isinstance(each, InputFormat) for each in sources)
 
 
 def _instance(given: Any, base: type) -> Any:

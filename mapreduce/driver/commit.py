@@ -4,11 +4,15 @@ Each attempt writes to a directory of its own, in a hidden one beside the output
 gathers one attempt's files for each task, adds `_SUCCESS`, and renames the result into place.
 """
 
+import os
 import posixpath
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
+from mapreduce.driver.overwrite import OVERWRITE, files_read, places_in_use, refuse_to_lose
+from mapreduce.driver.workspace import Workspace
 from mapreduce.errors import JobError
 from mapreduce.formats.base import OutputFormat
 from minidoop.config import Configuration
@@ -32,24 +36,34 @@ class _File(NamedTuple):
 
 class Committer:
     def __init__(self, job_id: str, output_format: OutputFormat, conf: Configuration) -> None:
-        """Refuse an output that exists."""
+        """Refuse an output that exists, unless it is to be replaced."""
         self._format, self._conf = output_format, conf
         self._fs, path = resolve(conf[OUTPUT_DIRECTORY], conf)
         self._output = self._fs.absolute(path)
         self.output_uri = conf[OUTPUT_DIRECTORY] = self._fs.qualify(self._output)
-        self._refuse_existing()
+        self.replaces = conf.get_bool(OVERWRITE, False)
+        if self.replaces:
+            self._check_replaceable()
+        else:
+            self._refuse_existing()
         self._staging = posixpath.join(posixpath.dirname(self._output), f"_temporary.{job_id}")
-        self.staging_uri = self._fs.qualify(self._staging)
+        self._staging_uri = self._fs.qualify(self._staging)
         self._result = f"{self._staging}/result"
         self._mark = conf.get_bool("mapreduce.fileoutputcommitter.marksuccessfuljobs", True)
 
-    def prepare(self) -> None:
-        """Find out now, not after all the work, if the output cannot be written."""
+    def check_spares(self, readers: Iterable[Configuration]) -> None:
+        """Refuse to replace what any of these jobs reads."""
+        refuse_to_lose(chain.from_iterable(map(files_read, readers)), self._fs, self._output)
+
+    def prepare(self, workspace: Workspace, scratch_uri: str) -> str:
+        """Return where attempts write. Find out now, not after the work, if they cannot."""
+        workspace.remove_at_end(self._staging_uri)
         try:
             self._fs.makedirs(self._result)
         except OSError as error:
             cause = error.strerror or error
             raise JobError(f"Cannot create output directory {self.output_uri}: {cause}") from error
+        return self._staging_uri
 
     def commit(self, written: Mapping[str, Iterable[str]]) -> None:
         """`written` has each winning attempt, and the files that it reported."""
@@ -57,7 +71,7 @@ class Committer:
         expected = {_File(attempt, name) for attempt, names in written.items() for name in names}
         if missing := expected.difference(found):
             raise JobError(
-                f"{self.staging_uri}/{'/'.join(min(missing))} is gone. It has been deleted, or "
+                f"{self._staging_uri}/{'/'.join(min(missing))} is gone. It has been deleted, or "
                 "was written on a host that does not share this directory"
             )
         files = self._final_names(found)
@@ -71,13 +85,20 @@ class Committer:
             fs.rename(path, f"{self._result}/{name}")
         if self._mark and fs.scheme in _ATOMIC_RENAME:
             fs.create(f"{self._result}/{_SUCCESS}").close()
+        self._publish()
+        if self._mark and fs.scheme not in _ATOMIC_RENAME:
+            fs.create(f"{self._output}/{_SUCCESS}").close()
+
+    def _publish(self) -> None:
+        fs = self._fs
+        if self.replaces and fs.isdir(self._output):
+            fs.replace_directory(self._result, self._output)
+            return
         try:
             fs.rename(self._result, self._output)
         except OSError:
             self._refuse_existing()
             raise
-        if self._mark and fs.scheme not in _ATOMIC_RENAME:
-            fs.create(f"{self._output}/{_SUCCESS}").close()
 
     def _files_of(self, attempt_ids: Iterable[str]) -> list[_File]:
         tops = {status.name: status for status in self._fs.scandir(self._staging)}
@@ -103,6 +124,19 @@ class Committer:
                     "that all records for a name go to one reducer"
                 )
         return by_name
+
+    def _check_replaceable(self) -> None:
+        fs = self._fs
+        if fs.scheme == "file":  # a link stays, and leads to the new output
+            self._output = os.path.realpath(self._output)
+        refuse_to_lose(places_in_use(fs, self._conf), fs, self._output)
+        if fs.isfile(self._output):
+            raise JobError(f"Cannot overwrite {self.output_uri}: it is a file, not a directory")
+        try:
+            if fs.exists(self._output):
+                fs.check_replaceable(self._output)
+        except OSError as error:
+            raise JobError(f"Cannot overwrite {self.output_uri}: {error}") from error
 
     def _refuse_existing(self) -> None:
         if self._fs.exists(self._output):

@@ -7,17 +7,21 @@ import os
 import pwd
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
 from minidoop.filesystem.base import FileSystem, changed_error, os_error
 from minidoop.filesystem.writer import FileWriter, draft_beside
+from minidoop.host import disk
 from minidoop.host.buffers import Buffer
 from minidoop.host.paths import PathLike, is_within
 from minidoop.protocol.status import DiskUsage, FileStatus
 
 BLOCK_SIZE = 32 << 20  # Hadoop's, so that a local file is cut into the same splits
+_AT_FDCWD = -100
+_SWAP = 2  # both Linux's RENAME_EXCHANGE and macOS's RENAME_SWAP
 
 
 @cache
@@ -130,6 +134,20 @@ def _rename(source: str, target: str, overwrite: bool) -> None:
     os.replace(source, target)
 
 
+def _exchange(first: str, second: str) -> bool:
+    """Swap two names in one step. Return False on a disk that cannot, such as NFS."""
+    import ctypes
+
+    libc, names = ctypes.CDLL(None, use_errno=True), (os.fsencode(first), os.fsencode(second))
+    if sys.platform == "darwin":
+        failed = libc.renamex_np(*names, _SWAP)
+    else:
+        failed = libc.renameat2(_AT_FDCWD, names[0], _AT_FDCWD, names[1], _SWAP)
+    if failed and ctypes.get_errno() not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+        raise os_error(ctypes.get_errno(), second)
+    return not failed
+
+
 class LocalFileSystem(FileSystem):
     scheme = "file"
     uri = "file:"
@@ -200,6 +218,29 @@ class LocalFileSystem(FileSystem):
 
     def rename(self, source: PathLike, target: PathLike, *, overwrite: bool = False) -> None:
         _rename(self.absolute(source), self.absolute(target), overwrite)
+
+    def replace_directory(self, source: PathLike, target: PathLike) -> None:
+        """The new directory gets the old one's mode, so that a private one stays private."""
+        source, target = self.absolute(source), self.absolute(target)
+        # Unless the new files are on the disk first, a power cut could lose both old and new.
+        for status in self.tree(self.stat(source)):
+            disk.sync_path(status.path)
+        shutil.copymode(target, source)
+        if _exchange(source, target):
+            disk.sync_path(os.path.dirname(target))
+            shutil.rmtree(source, ignore_errors=True)
+        else:
+            super().replace_directory(source, target)
+
+    def check_replaceable(self, directory: PathLike) -> None:
+        def refuse(error: OSError) -> None:
+            raise error
+
+        for path, _, _ in os.walk(self.absolute(directory), onerror=refuse):
+            if os.path.ismount(path):
+                raise OSError(errno.EBUSY, "Another disk is mounted here", path)
+            if not self.access(path, "rwx"):
+                raise os_error(errno.EACCES, path)
 
     def delete(self, path: PathLike, *, recursive: bool = False) -> None:
         path = self.absolute(path)

@@ -244,7 +244,8 @@ class OtherStore(FileSystem):
             options = {"recursive": top.is_dir} if self._move_recurses else {}
             self.store.mv(self.native(top.path), self.native(target), **options)
             return
-        tree = list(self.tree(top))
+        # A job's marker is copied last and removed first, so it never vouches for half an output.
+        tree = sorted(self.tree(top), key=lambda status: status.name == "_SUCCESS")
         filled = {posixpath.dirname(status.path) for status in tree}
         for status in tree:
             new_path = target + status.path.removeprefix(top.path)

@@ -1,0 +1,109 @@
+"""Running a job's tasks on pairs in memory, for tests and debuggers."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, chdir
+from dataclasses import replace
+from itertools import chain
+
+from mapreduce.context import Context
+from mapreduce.counters import Counters
+from mapreduce.driver.side_files import localize, side_files
+from mapreduce.formats.base import (
+    BatchReader,
+    BatchWriter,
+    InputFormat,
+    InputSplit,
+    OutputFormat,
+    RecordReader,
+    RecordWriter,
+)
+from mapreduce.history import Kind
+from mapreduce.inheritance.process import restoring_generators, restoring_process
+from mapreduce.records import Batch
+from mapreduce.records.batch import Pair
+from mapreduce.worker.setup import set_up_process
+from mapreduce.worker.tasks import Assignment, Directories, Plan, ReduceInput, Task, TaskResult
+from minidoop.config import Configuration
+from minidoop.fs import resolve
+
+
+class Applied(list[Pair]):
+    """The pairs that a job gave, in the order of its part files."""
+
+    def __init__(self, batches: Sequence[Batch], counters: Counters) -> None:
+        super().__init__(chain.from_iterable(batch.pairs() for batch in batches))
+        self.counters = counters
+
+
+class _AllPairs(InputSplit):
+    def __str__(self) -> str:
+        return "the given pairs"
+
+
+class _Reader(BatchReader):
+    def __init__(self, batches: Sequence[Batch]) -> None:
+        self._batches, self._first_record = batches, 0
+
+    def batches(self) -> Iterator[Batch]:
+        for batch in self._batches:
+            yield batch
+            self._first_record += len(batch)
+
+    def place(self, row: int) -> str:
+        return f"index {self._first_record + row} of the given pairs"
+
+
+class MemoryInput(InputFormat):
+    def __init__(self, batches: Iterable[Batch] = ()) -> None:
+        self._batches = list(batches)
+
+    def splits(self, conf: Configuration) -> Sequence[InputSplit]:
+        split = _AllPairs()
+        split.length = sum(map(len, self._batches))
+        return [split]
+
+    def record_reader(self, split: InputSplit, context: Context) -> RecordReader:
+        return _Reader(self._batches)
+
+
+class _MemoryOutput(OutputFormat, BatchWriter):
+    def __init__(self) -> None:
+        self.batches: list[Batch] = []
+
+    def record_writer(self, context: Context) -> RecordWriter:
+        return self
+
+    def write_batch(self, batch: Batch) -> None:
+        self.batches.append(batch)
+
+
+def run_in_memory(plan: Plan) -> tuple[list[Batch], Counters]:
+    """Run one map and then each reducer, once. Nothing catches what they raise."""
+    plan = replace(plan, output_format=(output := _MemoryOutput()))
+    conf, counters = plan.conf, Counters()
+    (split,) = plan.input_format.splits(conf)
+    conf["mapreduce.job.id"], conf["mapreduce.job.maps"] = plan.job_id, 1
+    fs, root = resolve(f"memory:///{plan.job_id}", conf)
+    directories = Directories(fs.qualify(f"{root}/scratch"), fs.qualify(f"{root}/output"))
+
+    def run(kind: Kind, number: int, given: InputSplit | ReduceInput) -> TaskResult:
+        attempt_id = f"attempt{plan.job_id.removeprefix('job')}_{kind[0]}_{number:06}_0"
+        assignment = Assignment(attempt_id, kind, number, given, directories)
+        with restoring_process(), restoring_generators():
+            set_up_process(plan, assignment)
+            result = Task(plan, assignment).run()
+        counters.merge(result.counters)
+        return result
+
+    with ExitStack() as stack:
+        fs.makedirs(root)
+        stack.callback(fs.delete, root, recursive=True)
+        if files := side_files(conf):
+            directory = f"{stack.enter_context(tempfile.TemporaryDirectory())}/files"
+            localize(files, directory, conf)
+            stack.enter_context(chdir(directory))
+        if mapped := run("map", 0, split).map_output:
+            for number, records in enumerate(mapped.records.tolist()):
+                run("reduce", number, ReduceInput(mapped.segments(number), 1, records, {}))
+    return output.batches, counters
