@@ -2,6 +2,7 @@
 
 from mapreduce.context import Context
 from mapreduce.counters import Counters
+from mapreduce.driver.dataset import Dataset
 from mapreduce.errors import JobError, RecordError
 from mapreduce.formats import stock
 from mapreduce.formats.base import (
@@ -16,6 +17,7 @@ from mapreduce.formats.base import (
 from mapreduce.formats.files import FileInputFormat, FileOutputFormat, FileReader, FileSplit
 from mapreduce.formats.stock import *  # noqa: F403
 from mapreduce.job import Job
+from mapreduce.pipeline import Pipeline
 from mapreduce.records import Batch, Column
 from mapreduce.records.writables import (
     BooleanWritable,
@@ -43,6 +45,7 @@ __all__ = [
     "Column",
     "Context",
     "Counters",
+    "Dataset",
     "Descending",
     "DoubleWritable",
     "FileInputFormat",
@@ -63,6 +66,7 @@ __all__ = [
     "NullWritable",
     "OutputFormat",
     "Partitioner",
+    "Pipeline",
     "RecordError",
     "RecordReader",
     "RecordWriter",

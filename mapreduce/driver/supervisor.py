@@ -33,7 +33,8 @@ class Supervisor:
         self._clock = clock
         self._plan, conf = plan, plan.conf
         # As in Hadoop, the longest split is map 0. Reducers read the maps in the input's order.
-        longest_first = sorted(range(len(splits)), key=lambda place: -splits[place].length)
+        lengths = [0 if split.keeps_place else split.length for split in splits]
+        longest_first = sorted(range(len(splits)), key=lambda place: -lengths[place])
         self._maps_in_input_order = np.argsort(longest_first).tolist()
         splits = [splits[place] for place in longest_first]
         self._job_id, self._splits = plan.job_id, splits
@@ -79,7 +80,7 @@ class Supervisor:
         job_log.info("mapreduce.Job", self.counters().report())
 
     def run(self, executor: Executor, directories: Directories) -> dict[str, set[str]]:
-        """Run every task. Return the winning attempts, with the names of the files they wrote."""
+        """Run every task. Return the winning attempts in order, with the files that they wrote."""
         self._executor, self._directories, scheduler = executor, directories, self._scheduler
         self._show_progress()
         while not scheduler.finished:
@@ -92,7 +93,8 @@ class Supervisor:
                 for attempt in scheduler.nodes_lost(lost):
                     self._kill(attempt)
             self.react(events)
-        tasks = [*scheduler.tasks("map"), *scheduler.tasks("reduce")]
+        maps = list(scheduler.tasks("map"))
+        tasks = [*(maps[index] for index in self._maps_in_input_order), *scheduler.tasks("reduce")]
         return {task.winner.id: self._results[task].output_names for task in tasks if task.winner}
 
     def react(self, events: list[Event]) -> None:

@@ -36,6 +36,8 @@ class InputSplit:
 
     length: int = 0
     """Its size, in any unit. Longer splits start first."""
+    keeps_place = False
+    """Whether its map is numbered by its place in the input, whatever its length."""
     locations: Sequence[str] = ()
     """The hosts on which reading it is cheapest."""
     racks: Sequence[str] = ()

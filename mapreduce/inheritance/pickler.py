@@ -17,6 +17,7 @@ from mapreduce.inheritance import rebuilding
 from mapreduce.inheritance.bytecode import References, references
 from mapreduce.inheritance.modules import Importability, own_modules
 from mapreduce.inheritance.reducers import REDUCERS, delegating_object
+from mapreduce.records import objects
 
 _MODULE_ATTRIBUTES = ("__name__", "__file__", "__package__", "__path__")
 _FUNCTION_ATTRIBUTES = (
@@ -93,7 +94,7 @@ class ProgramPickler(pickling.Pickler):
             for owner in owners:
                 self.dump((owner, rebuilding.variables_of(owner), _virtual_subclasses(owner)))
             done += len(owners)
-        self.dump(self._copied_classes)
+        self.dump({objects.token_of(kind): kind for kind in self._copied_classes})
         self.dump(None)
         return self._sink.getvalue()
 

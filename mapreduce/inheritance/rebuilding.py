@@ -34,7 +34,7 @@ def load(snapshot: bytes) -> Any:
         _set_variables(owner, variables)
         for subclass in virtual_subclasses:
             owner.register(subclass)
-    for copied in classes:
+    for copied in classes.values():
         with suppress(KeyError):  # so that `pickle` finds it
             vars(sys.modules[copied.__module__]).setdefault(copied.__qualname__, copied)
     objects.share_classes(classes)

@@ -4,17 +4,19 @@ import io
 import os
 import pickle
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from mapreduce import pickling
 from mapreduce.errors import RecordError
+from mapreduce.records import arrays
 
 # A class from a script or a notebook cannot be imported by the task that reads its instances.
 # Records name it by a token. Its definition travels with the job or, if a map task has made it,
-# with that task's result.
+# with that task's result. The driver gives a class one token for all its jobs.
 _tokens: dict[type, str] = {}
 _classes: dict[str, type] = {}
 _made_here: list[type] = []
@@ -36,8 +38,14 @@ class Frozen(bytes):
     __slots__ = ()
 
 
-def _class_of(token: str) -> type:
+def class_of(token: str) -> type:
     return _classes[token]
+
+
+def token_of(kind: type) -> str:
+    if kind not in _tokens:
+        share_classes({os.urandom(6).hex(): kind})
+    return _tokens[kind]
 
 
 class _Pickler(pickle.Pickler):
@@ -48,10 +56,8 @@ class _Pickler(pickle.Pickler):
             if pickling.has_own_name(value) and value.__module__ != "__main__":
                 _importable.add(value)
                 return NotImplemented
-            _tokens[value] = os.urandom(6).hex()
-            _classes[_tokens[value]] = value
             _made_here.append(value)
-        return _class_of, (_tokens[value],)
+        return class_of, (token_of(value),)
 
 
 class _PerThread(threading.local):
@@ -79,10 +85,15 @@ def freeze(value: object) -> Frozen:
 thaw = pickle.loads
 
 
-def share_classes(classes: Sequence[type]) -> None:
+def share_classes(classes: Mapping[str, type]) -> None:
     """Every task of the job has these classes, so none needs to travel."""
-    _classes.update({str(number): kind for number, kind in enumerate(classes)})
-    _tokens.update({kind: token for token, kind in _classes.items()})
+    _classes.update(classes)
+    _tokens.update({kind: token for token, kind in classes.items()})
+
+
+def tokens_in(pickles: pa.Array) -> set[str]:
+    data = arrays.offsets_and_data(pickles)[1].tobytes() if _classes else b""
+    return {token for token in _classes if token.encode() in data}
 
 
 def class_name(kind: type) -> str:
@@ -100,4 +111,5 @@ def export_classes() -> dict[str, bytes]:
 
 def import_classes(exported: Mapping[str, bytes]) -> None:
     for token in exported.keys() - _classes.keys():
-        _classes[token] = pickle.loads(exported[token])
+        share_classes({token: (kind := pickle.loads(exported[token]))})
+        _made_here.append(kind)

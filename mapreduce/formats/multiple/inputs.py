@@ -56,13 +56,15 @@ class MultipleInputs(InputFormat):
 
     def add(
         self,
-        paths: PathLike | Sequence[PathLike] = (),
+        paths: PathLike | Sequence[PathLike] | InputFormat = (),
         input_format: InputFormat | type[InputFormat] = TextInputFormat,
         *,
         mapper: MapperLike | MapStage | type[MapStage] | None = None,
         batch_mapper: BatchMapperLike | None = None,
     ) -> Self:
-        """An input with no mapper of its own goes to the job's."""
+        """An input with no mapper of its own goes to the job's. `paths` may be a `Dataset`."""
+        if isinstance(paths, InputFormat):
+            return self.add((), paths, mapper=mapper, batch_mapper=batch_mapper)
         if mapper and batch_mapper:
             raise JobError("A batch_mapper replaces mapper; give only one kind")
         stage = BatchMapper(batch_mapper) if batch_mapper else as_map_stage(mapper)
