@@ -153,6 +153,12 @@ class DistributedFileSystem(FileSystem):
     def rename(self, source: PathLike, target: PathLike, *, overwrite: bool = False) -> None:
         self._call("files.rename", self.absolute(source), self.absolute(target), overwrite)
 
+    def replace_directory(self, source: PathLike, target: PathLike) -> None:
+        self._call("files.replace_directory", self.absolute(source), self.absolute(target))
+
+    def check_replaceable(self, directory: PathLike) -> None:
+        self._call("files.check_replaceable", self.absolute(directory))
+
     def delete(self, path: PathLike, *, recursive: bool = False) -> None:
         self._call("files.delete", self.absolute(path), recursive)
 

@@ -190,6 +190,9 @@ class Files(Service):
         A new file's writer follows. One that is overwriting `source` does not, as its close would
         destroy what was moved.
         """
+        self._rename(caller, source, target, overwrite)
+
+    def _rename(self, caller: Caller, source: str, target: str, overwrite: bool) -> None:
         old, new = (self._permissions.walk(caller.user, path) for path in (source, target))
         moved = self._named_by(old)[0]
         self._permissions.require_removal(caller.user, old, moved)
@@ -223,11 +226,27 @@ class Files(Service):
         for inode in self._named_by(resolved):
             if not recursive:
                 self._require_empty(inode, resolved.path)
-            self._permissions.require_removal(caller.user, resolved, inode)
-            if inode.is_dir:
-                self._permissions.require_unprotected(resolved)
-                self._permissions.require_beneath(caller.user, resolved, READ | WRITE | EXECUTE)
+            self._require_deletable(caller, resolved, inode)
             self._lifecycle.apply(inode, FileEvent.DELETE, resolved.path)
+
+    @rpc_change
+    def replace_directory(self, caller: Caller, source: str, target: str) -> None:
+        """A recursive `delete` of `target` and a `rename`, as one change. The mode is kept."""
+        new, old = (self._permissions.walk(caller.user, path) for path in (source, target))
+        if not (new.target.is_dir and old.target.is_dir):
+            raise os_error(errno.ENOTDIR, old.path if new.target.is_dir else new.path)
+        if is_within(new.path, old.path):
+            raise invalid("Cannot replace a directory with one that it holds", old.path)
+        self._permissions.require_owner(caller.user, new)
+        self._require_deletable(caller, old, old.target)
+        self._lifecycle.apply(old.target, FileEvent.DELETE, old.path)
+        self._rename(caller, source, target, overwrite=False)
+        self._tree.update(new.target, mode=old.target.mode)
+
+    @rpc
+    def check_replaceable(self, caller: Caller, path: str) -> None:
+        resolved = self._permissions.walk(caller.user, path)
+        self._require_deletable(caller, resolved, resolved.target)
 
     @rpc_change
     def chmod(self, caller: Caller, path: str, mode: int) -> None:
@@ -279,6 +298,12 @@ class Files(Service):
     def _named_by(self, resolved: InodesInPath) -> list[Inode]:
         """Return the inodes at a path: the visible one, then any draft. Raise if there are none."""
         return [*filter(None, (resolved.found, self._tree.draft_at(resolved)))] or [resolved.target]
+
+    def _require_deletable(self, caller: Caller, resolved: InodesInPath, inode: Inode) -> None:
+        self._permissions.require_removal(caller.user, resolved, inode)
+        if inode.is_dir:
+            self._permissions.require_unprotected(resolved)
+            self._permissions.require_beneath(caller.user, resolved, READ | WRITE | EXECUTE)
 
     def _require_empty(self, inode: Inode, path: str) -> None:
         """A file being written counts as an entry, though it is hidden, unless its writer died."""
