@@ -31,6 +31,8 @@ from mapreduce.records.writables import (
     VIntWritable,
     VLongWritable,
 )
+from mapreduce.shuffle.aggregation.extremes import Max, Min
+from mapreduce.shuffle.aggregation.sums import Count, IntSumReducer, LongSumReducer, Mean, Sum
 from mapreduce.shuffle.ordering import Descending
 from mapreduce.shuffle.partitioners import HashPartitioner, Partitioner, hash_partition
 from mapreduce.stages.base import IdentityMapper, IdentityReducer
@@ -44,6 +46,7 @@ __all__ = [
     "BytesWritable",
     "Column",
     "Context",
+    "Count",
     "Counters",
     "Dataset",
     "Descending",
@@ -58,11 +61,16 @@ __all__ = [
     "IdentityReducer",
     "InputFormat",
     "InputSplit",
+    "IntSumReducer",
     "IntWritable",
     "Job",
     "JobError",
+    "LongSumReducer",
     "LongWritable",
     "Mapper",
+    "Max",
+    "Mean",
+    "Min",
     "NullWritable",
     "OutputFormat",
     "Partitioner",
@@ -71,6 +79,7 @@ __all__ = [
     "RecordReader",
     "RecordWriter",
     "Reducer",
+    "Sum",
     "Text",
     "VIntWritable",
     "VLongWritable",

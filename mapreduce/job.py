@@ -27,6 +27,7 @@ from mapreduce.records import Collector
 from mapreduce.records.batch import Pair, RecordTypes
 from mapreduce.records.writables import writable_named
 from mapreduce.shuffle import key_fields  # noqa: F401  (likewise)
+from mapreduce.shuffle.aggregation.stages import Aggregators, reduce_stages
 from mapreduce.shuffle.map_output import Shuffle
 from mapreduce.shuffle.ordering import ByFunction, KeyOrder
 from mapreduce.shuffle.partitioners import (
@@ -35,9 +36,8 @@ from mapreduce.shuffle.partitioners import (
     HashPartitioner,
     Partitioner,
 )
-from mapreduce.stages.base import IdentityMapper, IdentityReducer, MapStage, ReduceStage
+from mapreduce.stages.base import IdentityMapper, MapStage, ReduceStage
 from mapreduce.stages.mappers import BatchMapper, MapRunner, as_map_stage
-from mapreduce.stages.reducers import GroupReducer
 from mapreduce.stages.user_code import BatchMapperLike, MapperLike, ReducerLike
 from mapreduce.worker.tasks import Plan
 from minidoop.config import Configuration, SettingError
@@ -60,9 +60,9 @@ class Job:
     batch_mapper: BatchMapperLike | None = None
     """Instead of `mapper`: takes and gives (keys, values) as Arrow arrays."""
     map_runner: MapRunner | None = None
-    combiner: ReducerLike | ReduceStage | type[ReduceStage] | None = None
-    reducer: ReducerLike | ReduceStage | type[ReduceStage] | None = None
-    """`reducer(key, values[, context])` yields pairs. It may also be a `Reducer` class."""
+    combiner: ReducerLike | ReduceStage | type[ReduceStage] | Aggregators | None = None
+    reducer: ReducerLike | ReduceStage | type[ReduceStage] | Aggregators | None = None
+    """`reducer(key, values[, context])` yields pairs. Or a `Reducer` class, or an aggregator."""
     reducers: int | None = None
     """How many. With 0, map output is written as it is."""
     partitioner: Callable[[Any, Any, int], int] | Partitioner | type[Partitioner] | None = None
@@ -71,6 +71,8 @@ class Job:
     """As `key` of `sorted`. Keys that tie stay apart, in their own order."""
     group_key: Callable[[Any], Any] | KeyOrder | None = None
     """Keys for which this is equal go to one call of the reducer."""
+    total_order: bool = False
+    """Whether each reducer gets a range of keys, so that the part files are sorted in turn."""
     input_format: InputFormat | type[InputFormat] | None = None
     output_format: OutputFormat | type[OutputFormat] | None = None
     map_output_types: RecordTypes | None = None
@@ -135,13 +137,14 @@ class Job:
         self._add_arguments(conf)
         reading = self._reading(source, conf)
         conf[BATCH_MAPPER] = bool(self.batch_mapper)
+        combiner, reducer = reduce_stages(self.combiner, self.reducer, conf)
         return Plan(
             new_job_id(),
             conf,
             reading,
             reading.map_stage(self._map_stage()),
-            self._shuffle(conf),
-            _reduce_stage(self.reducer, "reducer") or IdentityReducer(),
+            self._shuffle(conf, combiner),
+            reducer,
             self._writing(conf, hands_on),
             _record_types(self.output_types, conf, "mapreduce.job.output"),
             ProcessState.capture(),
@@ -195,7 +198,7 @@ class Job:
             return BatchMapper(self.batch_mapper)
         return as_map_stage(self.mapper, self.map_runner) or IdentityMapper()
 
-    def _shuffle(self, conf: Configuration) -> Shuffle:
+    def _shuffle(self, conf: Configuration, combiner: ReduceStage | None) -> Shuffle:
         reducers = conf.get_int("mapreduce.job.reduces", minimum=0)
         if reducers > MAX_REDUCERS:
             raise SettingError(
@@ -203,6 +206,10 @@ class Job:
             )
         grouping = _key_order(self.group_key, conf, "output.group.comparator")
         partitioner = _chosen(self.partitioner, Partitioner, conf, "partitioner")
+        if self.total_order and partitioner:
+            raise JobError("total_order chooses each key's reducer, so it takes no partitioner")
+        if self.total_order and not reducers:
+            raise JobError("total_order needs reducers: with 0, nothing is sorted")
         if partitioner is None:
             partitioner = GroupPartitioner() if grouping else HashPartitioner()
         elif not isinstance(partitioner, Partitioner):
@@ -212,10 +219,11 @@ class Job:
             partitioner,
             _key_order(self.sort_key, conf, "output.key.comparator"),
             grouping,
-            _reduce_stage(self.combiner, "combiner"),
+            combiner,
             _record_types(self.map_output_types, conf, "mapreduce.map.output"),
             buffer_bytes=conf.get_int("mapreduce.task.io.sort.mb", minimum=1) << 20,
             merge_factor=conf.get_int("mapreduce.task.io.sort.factor", minimum=2),
+            total_order=self.total_order,
         )
 
 
@@ -237,11 +245,6 @@ def _chosen(given: Any, base: type, conf: Configuration, role: str) -> Any:
 def _key_order(given: Any, conf: Configuration, role: str) -> KeyOrder | None:
     order = _chosen(given, KeyOrder, conf, role)
     return order if order is None or isinstance(order, KeyOrder) else ByFunction(order)
-
-
-def _reduce_stage(given: Any, role: str) -> ReduceStage | None:
-    stage = _instance(given, ReduceStage)
-    return stage if stage is None or isinstance(stage, ReduceStage) else GroupReducer(stage, role)
 
 
 def _record_types(given: RecordTypes | None, conf: Configuration, prefix: str) -> RecordTypes:

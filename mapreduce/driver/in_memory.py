@@ -22,8 +22,9 @@ from mapreduce.history import Kind
 from mapreduce.inheritance.process import restoring_generators, restoring_process
 from mapreduce.records import Batch
 from mapreduce.records.batch import Pair
+from mapreduce.shuffle.routing import ReduceInput, Router
 from mapreduce.worker.setup import set_up_process
-from mapreduce.worker.tasks import Assignment, Directories, Plan, ReduceInput, Task, TaskResult
+from mapreduce.worker.tasks import Assignment, Directories, Plan, Task, TaskResult
 from minidoop.config import Configuration
 from minidoop.fs import resolve
 
@@ -104,6 +105,7 @@ def run_in_memory(plan: Plan) -> tuple[list[Batch], Counters]:
             localize(files, directory, conf)
             stack.enter_context(chdir(directory))
         if mapped := run("map", 0, split).map_output:
-            for number, records in enumerate(mapped.records.tolist()):
-                run("reduce", number, ReduceInput(mapped.segments(number), 1, records, {}))
+            router = Router(plan.shuffle)
+            for number in range(plan.shuffle.reducers):
+                run("reduce", number, router.input_of(number, [mapped]))
     return output.batches, counters

@@ -14,8 +14,9 @@ from mapreduce.formats.base import InputSplit
 from mapreduce.history import Kind, State
 from mapreduce.scheduling.scheduler import Attempt, Policy, Scheduler, TaskState
 from mapreduce.shuffle.ordering import Shape, merge_shapes
+from mapreduce.shuffle.routing import ReduceInput, Router
 from mapreduce.worker.attempts import Event, Failed, Progressed, Succeeded
-from mapreduce.worker.tasks import Assignment, Directories, Plan, ReduceInput, TaskResult
+from mapreduce.worker.tasks import Assignment, Directories, Plan, TaskResult
 
 _POLL_S = 0.2
 _KINDS: tuple[Kind, ...] = ("map", "reduce")
@@ -55,6 +56,7 @@ class Supervisor:
         self._results: dict[TaskState, TaskResult] = {}
         self._job_counters = Counters()
         self._partition_bytes = np.zeros(reducers, np.int64)
+        self._router = Router(plan.shuffle)
         self._shape: Shape = None
         self._shown, self._shown_s = "", 0.0
 
@@ -129,8 +131,8 @@ class Supervisor:
             if len(task.attempts) == 1:
                 self._count(Counter.SPLIT_RAW_BYTES, len(pack(given)))
         else:
-            task.size = int(self._partition_bytes[task.index])
             given = self._reduce_input(task.index)
+            task.size = self._partition_bytes[task.index] = given.nbytes
             self._recorder.launched(attempt, None)
         self._count_for(task, "TOTAL_LAUNCHED")
         assignment = Assignment(attempt.id, task.kind, task.index, given, self._directories)
@@ -140,12 +142,7 @@ class Supervisor:
         maps = list(self._scheduler.tasks("map"))
         results = (self._results[maps[index]] for index in self._maps_in_input_order)
         outputs = [result.map_output for result in results if result.map_output]
-        return ReduceInput(
-            [segment for output in outputs for segment in output.segments(partition)],
-            len(outputs),
-            sum(int(output.records[partition]) for output in outputs),
-            {token: kind for output in outputs for token, kind in output.classes.items()},
-        )
+        return self._router.input_of(partition, outputs)
 
     def _handle(self, event: Event) -> None:
         # News of an attempt that has been given up on is too late to count.

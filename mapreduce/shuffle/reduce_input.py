@@ -14,21 +14,15 @@ from mapreduce.shuffle.grouping import group_sorted, sorted_batches, with_group_
 from mapreduce.shuffle.map_output import Shuffle
 from mapreduce.shuffle.merging import merge, merge_segments, narrowed
 from mapreduce.shuffle.ordering import ByFunction
+from mapreduce.shuffle.routing import ReduceInput
 from mapreduce.shuffle.segments import Segment, SegmentWriter, read_segment
 from mapreduce.shuffle.total_order import Frames, KeyRange, group_bounds
 
 
-def reduce_input(
-    segments: Sequence[Segment],
-    shuffle: Shuffle,
-    context: Context,
-    keys: KeyRange | None = None,
-    runs: Sequence[Frames] = (),
-) -> Iterator[Groups]:
-    """Under total order, `keys` are the reducer's own, and `runs` have the rest of its groups."""
-    if keys and shuffle.grouping:
-        return group_sorted(_groups_starting_in(keys, runs, shuffle, context))
-    return group_sorted(_merged(segments, shuffle, context, keys)[0])
+def reduce_input(given: ReduceInput, shuffle: Shuffle, context: Context) -> Iterator[Groups]:
+    if given.keys and shuffle.grouping:
+        return group_sorted(_groups_starting_in(given.keys, given.runs, shuffle, context))
+    return group_sorted(_merged(given.segments, shuffle, context, given.keys)[0])
 
 
 def _merged(

@@ -17,7 +17,7 @@ from mapreduce.records import Batch, objects
 from mapreduce.records.batch import Emit, Groups, RecordTypes
 from mapreduce.shuffle.map_output import MapOutput, MapOutputBuffer, Shuffle
 from mapreduce.shuffle.reduce_input import reduce_input
-from mapreduce.shuffle.segments import Segment
+from mapreduce.shuffle.routing import ReduceInput
 from mapreduce.stages.base import MapStage, ReduceStage
 from minidoop.config import Configuration
 
@@ -37,13 +37,6 @@ class Plan:
     process_state: ProcessState
     own_packages: frozenset[str]
     """These count as the job's own modules even if they are installed."""
-
-
-class ReduceInput(NamedTuple):
-    segments: Sequence[Segment]
-    maps: int
-    records: int
-    classes: dict[str, bytes]
 
 
 class Directories(NamedTuple):
@@ -164,13 +157,13 @@ class Task:
         objects.import_classes(given.classes)
         context.count(Counter.SHUFFLED_MAPS, given.maps)
         context.count(Counter.MERGED_MAP_OUTPUTS, given.maps)
-        context.count(Counter.REDUCE_SHUFFLE_BYTES, sum(s.stop - s.start for s in given.segments))
+        context.count(Counter.REDUCE_SHUFFLE_BYTES, given.nbytes)
 
         def groups() -> Iterator[Groups]:
-            for batch in reduce_input(given.segments, plan.shuffle, context):
+            for batch in reduce_input(given, plan.shuffle, context):
                 context.count(Counter.REDUCE_INPUT_GROUPS, len(batch.starts))
                 context.count(Counter.REDUCE_INPUT_RECORDS, rows := len(batch.values))
-                with self._working_on(rows, self._span.stop + rows / given.records):
+                with self._working_on(rows, min(1.0, self._span.stop + rows / given.records)):
                     yield batch
 
         def run(emit: Emit) -> None:
