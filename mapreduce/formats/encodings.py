@@ -29,6 +29,22 @@ def _is_chance_mark(sample: bytes, encoding: str) -> bool:
     return bool(re.search("[\ue000-\uf8ff\ufffd]", text))  # private-use or invalid characters
 
 
+def transcoded(source: Source, encoding: str, fault: str, head: bytes = b"") -> Iterator[bytes]:
+    """Yield `head` and the rest of `source` in UTF-8. `fault` is the message for invalid bytes."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    try:
+        data = head + source.read()
+        while data:
+            yield decoder.decode(data).encode()
+            data = source.read()
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeDecodeError as error:
+        offset = source.position - len(error.object) + error.start
+        raise source.damaged(f"{fault} ({error.reason})", offset) from None
+    except UnicodeError as error:  # as when "utf-16" finds no byte order mark
+        raise source.damaged(f"{fault} ({error})", 0) from None
+
+
 class Utf8Reader(io.RawIOBase):
     """Reads `file` from its start. Text without such a mark passes unchanged. Cannot seek."""
 
@@ -43,7 +59,10 @@ class Utf8Reader(io.RawIOBase):
         if mark := next(filter(head.startswith, _MARKS), None):
             head += read_fully(self._file, _SAMPLE_BYTES)
             if not _is_chance_mark(head, _MARKS[mark]):
-                self._file = PieceReader(self._decode(Source(self._file, self._name), head, mark))
+                source, encoding = Source(self._file, self._name), _MARKS[mark]
+                source.position = len(head)
+                fault = f"the file starts with the mark of {encoding}, but is not valid in it"
+                self._file = PieceReader(transcoded(source, encoding, fault, head[len(mark) :]))
                 return True
         self._unread = head
         return False
@@ -53,21 +72,6 @@ class Utf8Reader(io.RawIOBase):
             return self._file.read(size) or b""
         head, self._unread = self._unread[:size], self._unread[size:]
         return head + (self._file.read(size - len(head)) or b"")
-
-    @staticmethod
-    def _decode(source: Source, head: bytes, mark: bytes) -> Iterator[bytes]:
-        decoder = codecs.getincrementaldecoder(_MARKS[mark])()
-        source.position = len(head)
-        try:
-            data = head[len(mark) :] + source.read()
-            while data:
-                yield decoder.decode(data).encode()
-                data = source.read()
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError as error:
-            offset = source.position - len(error.object) + error.start
-            cause = f"the file starts with the mark of {_MARKS[mark]}, but is not valid in it"
-            raise source.damaged(f"{cause} ({error.reason})", offset) from None
 
 
 def needs_decoding(fs: FileSystem, path: str) -> bool:

@@ -5,6 +5,8 @@ from mapreduce.formats.combine import (
     CombineSequenceFileInputFormat,
     CombineTextInputFormat,
 )
+from mapreduce.formats.csv.input import CsvInputFormat
+from mapreduce.formats.csv.output import CsvOutputFormat
 from mapreduce.formats.fixed_length import FixedLengthInputFormat
 from mapreduce.formats.lazy import LazyOutputFormat, NullOutputFormat
 from mapreduce.formats.multiple.by_record import (
@@ -35,6 +37,8 @@ __all__ = [
     "CombineFileInputFormat",
     "CombineSequenceFileInputFormat",
     "CombineTextInputFormat",
+    "CsvInputFormat",
+    "CsvOutputFormat",
     "DBInputFormat",
     "DelegatingInputFormat",
     "FixedLengthInputFormat",

@@ -1,6 +1,8 @@
 """Which Arrow type holds the values of two others. The answer does not depend on their order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import reduce
 
 import pyarrow as pa
 from pyarrow import types
@@ -119,3 +121,29 @@ def _common_decimal(numbers: list[pa.DataType], path: str) -> pa.DataType:
     if digits > 76:
         raise field_error(path, f"needs {digits} digits; a decimal has at most 76")
     return pa.decimal128(digits, scale) if digits <= 38 else pa.decimal256(digits, scale)
+
+
+def _aligned(types: list[pa.DataType]) -> list[pa.DataType]:
+    """Return the type in which to read each of these, so that all have one order of fields.
+
+    It is the same for all, except in those fields whose types clash.
+    """
+    distinct = [each for each in dict.fromkeys(types) if each != pa.null()]
+    if len(distinct) < 2:
+        return (distinct or [pa.null()]) * len(types)
+    if not all(map(pa.types.is_struct, distinct)):
+        with suppress(FieldError):
+            return [without_positions(reduce(common_type, distinct))] * len(types)
+        return types
+    structs = [{inner.name: inner.type for inner in children(each)} for each in types]
+    names = list(dict.fromkeys(name for fields in structs for name in fields))
+    columns = [_aligned([fields.get(name, pa.null()) for fields in structs]) for name in names]
+    return [pa.struct(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def aligned_types(row_types: Mapping[str, pa.DataType]) -> dict[str, pa.DataType]:
+    """Return the type in which a batch mapper gets each file's rows, if the files differ."""
+    if len(distinct := list(dict.fromkeys(row_types.values()))) < 2:
+        return {}
+    aligned = dict(zip(distinct, _aligned(distinct), strict=True))
+    return {uri: aligned[row_type] for uri, row_type in row_types.items()}

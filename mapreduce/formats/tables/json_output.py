@@ -133,6 +133,18 @@ def _refused_field(items: list[Any]) -> str:
     return "A record"
 
 
+def json_lines(items: list[Any], subject: str = "") -> bytes:
+    """Return a line for each value. `subject` says in an error what they are."""
+    if any(issubclass(cls, NamedRow) for cls in set(map(type, items))):
+        items = [fields_of(item) if isinstance(item, NamedRow) else item for item in items]
+    try:
+        starts = range(0, len(items), _ROWS_AT_A_TIME)
+        return b"".join(_encoded(items[start : start + _ROWS_AT_A_TIME]) for start in starts)
+    except _REFUSALS as error:
+        subject = subject or _refused_field(items)
+        raise RecordError(f"{subject} cannot be written as JSON: {error}") from None
+
+
 class JsonLinesOutputFormat(LineOutputFormat):
     """Writes an object for each record; where the key is None, the value as it is."""
 
@@ -147,12 +159,4 @@ class JsonLinesOutputFormat(LineOutputFormat):
             items = [value if key is None else row for (key, value), row in pairs]
         else:
             items = list(as_rows(batch))
-        if any(issubclass(cls, NamedRow) for cls in set(map(type, items))):
-            items = [fields_of(item) if isinstance(item, NamedRow) else item for item in items]
-        try:
-            starts = range(0, len(items), _ROWS_AT_A_TIME)
-            return b"".join(_encoded(items[start : start + _ROWS_AT_A_TIME]) for start in starts)
-        except _REFUSALS as error:
-            raise RecordError(
-                f"{_refused_field(items)} cannot be written as JSON: {error}"
-            ) from None
+        return json_lines(items)

@@ -1,9 +1,7 @@
 """Parquet files as a job's input."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
 
 import pyarrow as pa
 
@@ -12,12 +10,11 @@ from mapreduce.errors import RecordError
 from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.tables.casting import cast
-from mapreduce.formats.tables.column_types import FieldError, common_type, without_positions
+from mapreduce.formats.tables.column_types import aligned_types
 from mapreduce.formats.tables.parquet_columns import remember_input_columns
 from mapreduce.formats.tables.parquet_file import ParquetFile
 from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_partition, partitions_of
 from mapreduce.records import Batch
-from mapreduce.records.arrow_types import children
 from mapreduce.records.row_columns import ArrowRows
 from minidoop.config import Configuration
 from minidoop.fs import LocatedFileStatus, resolve
@@ -81,24 +78,6 @@ def _stored(columns: list[str] | None, schema: pa.Schema) -> list[str]:
     return [name for name in columns or schema.names if name in schema.names]
 
 
-def _aligned(types: list[pa.DataType]) -> list[pa.DataType]:
-    """Return the type in which to read each of these, so that all have one order of fields.
-
-    It is the same for all, except in those fields whose types clash.
-    """
-    distinct = [each for each in dict.fromkeys(types) if each != pa.null()]
-    if len(distinct) < 2:
-        return (distinct or [pa.null()]) * len(types)
-    if not all(map(pa.types.is_struct, distinct)):
-        with suppress(FieldError):
-            return [without_positions(reduce(common_type, distinct))] * len(types)
-        return types
-    structs = [{inner.name: inner.type for inner in children(each)} for each in types]
-    names = list(dict.fromkeys(name for fields in structs for name in fields))
-    columns = [_aligned([fields.get(name, pa.null()) for fields in structs]) for name in names]
-    return [pa.struct(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
 class ParquetInputFormat(FileInputFormat):
     """The key is None and the value a row. A split is whole row groups."""
 
@@ -125,19 +104,16 @@ class ParquetInputFormat(FileInputFormat):
             partitions[uri] = partitions[uri].only(self._columns or list(known))
             names = _stored(self._columns, file.schemas[0])
             fields = [file.schemas[name in fine].field(name) for name in names]
-            fields += [each for each in partitions[uri].schema if each.name not in names]
-            row_types[uri] = pa.struct(fields)
+            row_types[uri] = partitions[uri].row_type(fields)
         distinct = list(dict.fromkeys(row_types.values()))
         remember_input_columns((each for row_type in distinct for each in row_type), conf)
-        aligned = {}
-        if len(distinct) > 1 and conf.get_bool(BATCH_MAPPER, False):
-            aligned = dict(zip(distinct, _aligned(distinct), strict=True))
+        aligned = aligned_types(row_types) if conf.get_bool(BATCH_MAPPER, False) else {}
         return [
             replace(
                 split,
                 partition=partitions[split.path],
                 in_nanoseconds=fine,
-                row_type=aligned.get(row_types[split.path]),
+                row_type=aligned.get(split.path),
                 contents=None,
             )
             for split in found

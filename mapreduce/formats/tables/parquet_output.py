@@ -1,12 +1,9 @@
 """Parquet files as a job's output."""
 
 import copy
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from itertools import count
-from types import NoneType
 from typing import Self
 
 import pyarrow as pa
@@ -16,7 +13,6 @@ from mapreduce.errors import RecordError
 from mapreduce.formats.base import BatchWriter, RecordWriter
 from mapreduce.formats.files import FileOutputFormat
 from mapreduce.formats.lazy import LazyWriter
-from mapreduce.formats.multiple.small_files import HeldFile
 from mapreduce.formats.tables.casting import cast
 from mapreduce.formats.tables.column_types import FieldError, field_error
 from mapreduce.formats.tables.from_python import from_python
@@ -28,69 +24,22 @@ from mapreduce.formats.tables.parquet_parts import (
     rewrite,
     share_schema,
 )
-from mapreduce.formats.tables.rows import as_rows, numbered
-from mapreduce.records import Batch, Column, nested, writables
-from mapreduce.records.named_rows import chosen_names
-from mapreduce.records.row_columns import ArrowRows, ArrowTuples
+from mapreduce.formats.tables.rewriting import Pieces
+from mapreduce.formats.tables.rows import named_arrays, renamed_rows
+from mapreduce.records import Batch, nested
 from minidoop.config import Configuration
-from minidoop.fs import FileSystem, FileWriter, resolve
-
-_UNNAMED = re.compile(r"(key|value)(_\d+)?")
-_scratch_numbers = count()
-
-
-def _named_arrays(side: str, column: Column) -> list[tuple[str, pa.Array]] | None:
-    """Return the fields that `as_rows` would make of a column, if Arrow already holds them."""
-    if isinstance(column, ArrowRows):
-        rows = column.rows
-        names = (
-            chosen_names(rows.type.names) if isinstance(column, ArrowTuples) else rows.type.names
-        )
-    elif column.type == writables.Objects:
-        return None
-    elif column.type.python_type is NoneType:
-        return []
-    elif not column.type.fields:
-        return [(side, column.to_arrow())]
-    else:
-        rows, names = column.to_arrow(), column.type.names
-    return list(zip(names or numbered(side, rows.type.num_fields), rows.flatten(), strict=True))
-
-
-def _declared_names(names: tuple[str, ...], declared: list[str]) -> tuple[str, ...]:
-    """Give fields that have no names of their own those of the schema, if they are as many."""
-    sides = {match and match[1] for match in map(_UNNAMED.fullmatch, map(str, names))}
-    if set(names) <= set(declared) or len(names) > len(declared):
-        return names
-    if None in sides:  # the others take the names that are left
-        unnamed = [name for name in names if name not in declared]
-        left = [name for name in declared if name not in names]
-        if len(unnamed) != len(left) or not all(_UNNAMED.fullmatch(str(n)) for n in unnamed):
-            return names
-        renamed = dict(zip(unnamed, left, strict=True))
-        return tuple(renamed.get(name, name) for name in names)
-    if sides == {"value"}:  # the key was None
-        return tuple(declared[-len(names) :])
-    fits = sides == {"key"} or len(names) == len(declared)
-    return tuple(declared[: len(names)]) if fits else names
+from minidoop.fs import FileSystem, FileWriter
 
 
 def _as_structs(batch: Batch, declared: pa.DataType | None) -> pa.Array:
-    keys, values = _named_arrays("key", batch.keys), _named_arrays("value", batch.values)
-    if keys is not None and values is not None and len(dict(keys + values)) == len(keys + values):
-        names, columns = tuple(dict(keys + values)), [column for _, column in keys + values]
-        names = names if declared is None else _declared_names(names, declared.names)
-        for name, column in zip(names, columns, strict=True):
+    names = () if declared is None else declared.names
+    if (columns := named_arrays(batch, names)) is not None:
+        for name, column in columns.items():
             _check_text(column, name)
-        fields = list(map(pa.field, names, (column.type for column in columns)))
-        return nested.struct_array(fields, columns, len(batch))
-    rows = list(as_rows(batch))
-    if declared is None:
-        return from_python(rows)
-    renamed = {names: _declared_names(names, declared.names) for names in set(map(tuple, rows))}
-    if any(old != new for old, new in renamed.items()):
-        rows = [dict(zip(renamed[tuple(row)], row.values(), strict=True)) for row in rows]
-    return from_python(rows, declared)
+        fields = [pa.field(name, column.type) for name, column in columns.items()]
+        return nested.struct_array(fields, list(columns.values()), len(batch))
+    rows = renamed_rows(batch, names)
+    return from_python(rows) if declared is None else from_python(rows, declared)
 
 
 def _check_text(column: pa.Array, name: str) -> None:
@@ -159,7 +108,7 @@ class _WideningWriter(_Writer):
         super().__init__(file, None, context)
         self._output, self._given = output, input_columns(context.conf)
         self._seen = Seen()
-        self._uris: list[str] = []
+        self._pieces = Pieces(file, context)
 
     def _admitted(self, rows: pa.Array) -> pa.Array:
         self._seen = self._seen.merged(Seen.of(rows, self._given))
@@ -167,27 +116,17 @@ class _WideningWriter(_Writer):
 
     def _part(self) -> Part:
         row_type = self._seen.row_type(self._given)
-        if not self._parts:
-            self._begin(self._file, row_type)
-        elif row_type != self._parts[-1].row_type:
-            self._uris = self._uris or [self._own_uri()]
-            self._parts[-1].finish()
-            uri, file = self._context.create_scratch(f"parquet-{next(_scratch_numbers)}")
-            self._uris.append(uri)
-            self._begin(file, row_type)
+        if not self._parts or row_type != self._parts[-1].row_type:
+            finish = self._parts[-1].finish if self._parts else None
+            self._begin(self._pieces.next_file(finish), row_type)
         return self._parts[-1]
-
-    def _own_uri(self) -> str:
-        file = self._file.stored() if isinstance(self._file, HeldFile) else self._file
-        conf = self._context.conf
-        return resolve(conf["mapreduce.task.output.dir"], conf)[0].qualify(file.name)
 
     def _finish(self) -> None:
         self._parts[-1].note(self._output, self._seen)
         self._parts[-1].finish()
-        if self._uris:
+        if self._pieces.uris:
             context = self._context
-            rewrite(self._uris, self._output, self._seen, context.conf, context.progress)
+            rewrite(self._pieces.uris, self._output, self._seen, context.conf, context.progress)
 
 
 class ParquetOutputFormat(FileOutputFormat):

@@ -1,6 +1,5 @@
 """Writing Parquet files, and bringing those of a job to one schema."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -14,6 +13,7 @@ from mapreduce.formats.tables.casting import NO_FIELDS, cast
 from mapreduce.formats.tables.column_types import FieldError, field_error
 from mapreduce.formats.tables.parquet_columns import Seen, input_columns
 from mapreduce.formats.tables.parquet_file import ParquetFile
+from mapreduce.formats.tables.rewriting import replacing, table_name
 from mapreduce.records.arrow_types import walk
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import FileSystem, FileWriter, resolve
@@ -80,17 +80,14 @@ def rewrite(
     progress: Callable[[], None] = lambda: None,
 ) -> None:
     """Replace the first file with one that has the rows of them all, in the columns of `seen`."""
-    fs, path = resolve(uris[0], conf)
-    draft = f"{path}.{conf['mapreduce.job.id']}"
     row_type = seen.row_type(input_columns(conf))
-    with fs.create(draft) as file, closing(Part(file, row_type, conf)) as part:
+    with replacing(uris[0], conf) as file, closing(Part(file, row_type, conf)) as part:
         for uri in uris:
             for group in _row_groups(uri, conf):
                 part.write_group(group)
                 progress()
         part.note(output, seen)
         part.finish()
-    fs.rename(draft, path, overwrite=True)
 
 
 def _row_groups(uri: str, conf: Configuration) -> Iterator[Iterator[pa.Array]]:
@@ -132,7 +129,7 @@ def _tables(parts: dict[str, Seen]) -> list[tuple[list[str], Seen]]:
         return [(list(parts), reduce(Seen.merged, parts.values()))] if parts else []
     tables = defaultdict(list)
     for name in parts:
-        tables[re.sub(r"=[^/]*(?=/)|(-[mr])?-\d{5,}(?=\.[^/]*$)", "", name)].append(name)
+        tables[table_name(name)].append(name)
     return [(names, reduce(Seen.merged, (parts[n] for n in names))) for names in tables.values()]
 
 

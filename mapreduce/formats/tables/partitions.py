@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -36,6 +36,11 @@ class Partition(NamedTuple):
     def only(self, names: Sequence[str]) -> "Partition":
         kept = [field for field in self.schema if field.name in names]
         return Partition({field.name: self.values[field.name] for field in kept}, pa.schema(kept))
+
+    def row_type(self, stored: Collection[pa.Field]) -> pa.DataType:
+        """Return the type that `added_to` gives to rows with these fields."""
+        names = {field.name for field in stored}
+        return pa.struct([*stored, *(field for field in self.schema if field.name not in names)])
 
     def added_to(
         self, rows: pa.Array, written_nulls: Callable[[str], Numbers] | None = None

@@ -1,0 +1,145 @@
+"""Rows of CSV text as Arrow arrays."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from mapreduce.context import Context
+from mapreduce.formats.csv.header import ENCODING_REMEDY, Header
+from mapreduce.formats.csv.quotes import Dialect, Quotes
+from mapreduce.formats.csv.rows import QUOTE_REMEDY, Rows, fields
+from mapreduce.formats.csv.values import typed
+from mapreduce.formats.tables.column_types import FieldError
+from mapreduce.records import arrays, nested
+
+
+class Layout(NamedTuple):
+    """What to take from one file."""
+
+    header: Header
+    wanted: dict[int, pa.Field]
+    """By their positions in a row."""
+    unnamed: Sequence[int]
+    """The positions of columns that must be empty, since the header has no names for them."""
+
+
+def _without_spaces(text: bytes, dialect: Dialect) -> bytes:
+    data = np.frombuffer(text + b"\n", np.uint8)
+    following = Quotes(text, dialect).delimiters() + 1
+    return np.delete(data, following[data[following] == ord(" ")]).tobytes()
+
+
+class Splitter:
+    """Takes the fields at some positions from rows that all have `width` fields."""
+
+    def __init__(
+        self, dialect: Dialect, width: int, positions: Iterable[int], text_type: pa.DataType
+    ) -> None:
+        from pyarrow import csv
+
+        self._dialect, self._names = dialect, list(map(str, range(width)))
+        delimiter, quote = dialect.delimiter[:1].decode(), dialect.quote.decode()
+        self._parsing = csv.ParseOptions(
+            delimiter=delimiter, quote_char=quote or False, newlines_in_values=True
+        )
+        taken = list(map(str, positions)) or ["0"]  # none would mean all
+        types = dict.fromkeys(taken, text_type)
+        self._converting = csv.ConvertOptions(column_types=types, include_columns=taken)
+
+    def columns(self, rows: Rows) -> dict[int, pa.Array]:
+        from pyarrow import csv
+
+        text = b"\n" + rows.text()  # or Arrow would drop a U+FEFF that starts the first row
+        if self._dialect.is_spaced:
+            text = _without_spaces(text, self._dialect)
+        reading = csv.ReadOptions(
+            use_threads=False, block_size=len(text) + 1, column_names=self._names
+        )
+        table = csv.read_csv(pa.BufferReader(text), reading, self._parsing, self._converting)
+        (batch,) = table.combine_chunks().to_batches()
+        return dict(zip(map(int, batch.column_names), batch.columns, strict=True))
+
+
+class Parser:
+    def __init__(self, layout: Layout, nulls: Sequence[str], context: Context) -> None:
+        self._layout, self._nulls, self._context = layout, nulls, context
+        self._header, self._dialect = layout.header, layout.header.dialect
+        positions = [*layout.wanted, *layout.unnamed]
+        self._splitter = Splitter(self._dialect, len(self._header.names), positions, pa.string())
+
+    def parse(self, rows: Rows) -> Iterator[tuple[Rows, pa.Array]]:
+        """Yield the good rows with their structs, and report each bad one."""
+        if (structs := self._attempt(rows)) is None:
+            good = np.ones(len(rows), bool)
+            for row, cause in self._faults(rows, 0):
+                if not self._context.is_skipping and row:  # the mapper may fail on an earlier one
+                    yield rows[:row], self._structs(rows[:row])
+                self._context.skip(rows.place(row).error(cause))
+                good[row] = False
+            if not (rows := rows[good]):
+                return
+            structs = self._structs(rows)
+        yield rows, structs
+
+    def _attempt(self, rows: Rows) -> pa.Array | None:
+        with suppress(pa.ArrowInvalid, FieldError):
+            return None if rows.misquoted.any() else self._structs(rows)
+        return None
+
+    def _faults(self, rows: Rows, first: int) -> Iterator[tuple[int, str]]:
+        """Find the bad rows by halving, since Arrow does not say where they are."""
+        if len(rows) == 1:
+            yield first, self._cause(rows)
+            return
+        half = len(rows) // 2
+        for start, some in (first, rows[:half]), (first + half, rows[half:]):
+            if self._attempt(some) is None:
+                yield from self._faults(some, start)
+
+    def _structs(self, rows: Rows) -> pa.Array:
+        text = self._splitter.columns(rows)
+        for position in self._layout.unnamed:
+            if arrays.lengths(text[position]).any():
+                raise FieldError(
+                    f"field {position + 1} has a value, but no name in the header. "
+                    f"{self._title_remedy}; to name the columns, pass names"
+                )
+        wanted = self._layout.wanted
+        columns = [typed(text[at], field, self._nulls) for at, field in wanted.items()]
+        return nested.struct_array(list(wanted.values()), columns, len(rows))
+
+    @property
+    def _title_remedy(self) -> str:
+        line = self._header.place.line
+        return f"If line {line} is a title, pass skip_lines={line} or more to CsvInputFormat"
+
+    def _cause(self, rows: Rows) -> str:
+        """Say what is wrong with a single row."""
+        text = rows.row(0)
+        shown = reprlib.Repr()
+        shown.maxstring = 120
+        row = f"the row {shown.repr(text.decode(errors='replace'))}"
+        if rows.misquoted[0]:
+            cause = f"{row} has a quote that is not closed at the end of its field. {QUOTE_REMEDY}"
+            if len(text.splitlines()) > 1:  # skipping it could lose any number of rows
+                raise rows.place(0).error(cause)
+            return cause
+        found, expected = len(fields(text, self._dialect)), len(self._header.names)
+        if found != expected:
+            return (
+                f"{row} has {found} field{'s' * (found > 1)}, but the header has {expected}. "
+                f"{self._title_remedy}; if the delimiter is not "
+                f"{self._dialect.delimiter.decode()!r}, pass delimiter. To leave out such rows, "
+                "set mapreduce.map.skip.maxrecords"
+            )
+        try:
+            self._structs(rows)
+        except FieldError as error:
+            return str(error)
+        except pa.ArrowInvalid:
+            return f"{row} is not UTF-8. {ENCODING_REMEDY}"
+        raise AssertionError(f"{row} failed only once")
