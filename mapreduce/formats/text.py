@@ -12,13 +12,14 @@ from mapreduce import splits
 from mapreduce.context import Context
 from mapreduce.errors import JobError, RecordError
 from mapreduce.formats.base import BatchWriter, InputSplit, RecordReader, RecordWriter
-from mapreduce.formats.compression import codec_of_file, output_codec
+from mapreduce.formats.compression import codec_of_file
 from mapreduce.formats.compression.codec import Bytes
 from mapreduce.formats.compression.members import BZip2Codec
 from mapreduce.formats.encodings import Utf8Reader, needs_decoding
-from mapreduce.formats.files import FileInputFormat, FileOutputFormat, FileReader, FileSplit
+from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.lines import UNBOUNDED, Lines, LineScanner, overlaps_itself
 from mapreduce.formats.source import PieceReader, Readable, Source
+from mapreduce.formats.text_file import TextFile, TextFileOutputFormat
 from mapreduce.records import Batch, Column, arrays, printing, writables
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import FileWriter, LocatedFileStatus, resolve
@@ -221,31 +222,20 @@ class NLineInputFormat(LineInputFormat):
 
 class _LineWriter(BatchWriter):
     def __init__(self, file: FileWriter, lines: "LineOutputFormat", conf: Configuration) -> None:
-        self._file, self._format, self._conf = file, lines, conf
-        codec = output_codec(conf)
-        self._compressor = codec.compressor() if codec else None
+        self._file, self._format, self._conf = TextFile(file, conf), lines, conf
 
     def write_batch(self, batch: Batch) -> None:
-        data = self._format.lines(batch, self._conf)
-        self._file.write(self._compressor.compress(data) if self._compressor else data)
+        self._file.write(self._format.lines(batch, self._conf))
 
     def close(self) -> None:
-        if self._compressor:
-            self._file.write(self._compressor.flush())
         self._file.close()
 
 
-class LineOutputFormat(FileOutputFormat):
-    """Writes text, compressed if the job asks for that. Subclasses supply `lines`."""
+class LineOutputFormat(TextFileOutputFormat):
+    """Writes each batch as lines of text. Subclasses supply `lines`."""
 
     @abstractmethod
     def lines(self, batch: Batch, conf: Configuration) -> Bytes: ...
-
-    def check(self, conf: Configuration) -> None:
-        output_codec(conf)
-
-    def extension(self, conf: Configuration) -> str:
-        return codec.extension if (codec := output_codec(conf)) else ""
 
     def file_writer(self, file: FileWriter, context: Context) -> RecordWriter:
         return _LineWriter(file, self, context.conf)
