@@ -1,6 +1,8 @@
 """What a job would make of its input, found by running its own input format and readers."""
 
+import codecs
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -16,7 +18,7 @@ from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.text import MAX_LENGTH, LineInputFormat, TextInputFormat
 from mapreduce.hadoop_classes import configured
 from minidoop.config import Configuration
-from minidoop.fs import LocatedFileStatus, resolve
+from minidoop.fs import FileStatus, LocatedFileStatus, resolve
 
 CHEAP_BYTES = 32 << 20
 """Records are counted unasked if that means reading no more than this."""
@@ -33,9 +35,33 @@ class Straddler:
     offset: int
     length: int
     """With its terminator."""
-    before_cut: str
-    after_cut: str
-    """Up to `EXCERPT_BYTES` on each side. The cut may fall inside a character."""
+    before_cut: bytes
+    after_cut: bytes
+    """Up to `EXCERPT_BYTES` on each side. Only the cut may fall inside a character."""
+
+    def excerpt(self) -> tuple[str, str, str]:
+        """Return the text before the cut, any character that the cut divides, and the rest."""
+        before, head = _part_unfinished(self.before_cut)
+        tail = _continuation(self.after_cut) if head else b""
+        parts = before, head + tail, self.after_cut[len(tail) :]
+        first, divided, rest = (part.decode(errors="backslashreplace") for part in parts)
+        return first, divided, rest
+
+    def elisions(self, cut: int) -> tuple[str, str]:
+        """Return an ellipsis for each end of the record that the excerpt does not reach."""
+        start, stop = cut - len(self.before_cut), cut + len(self.after_cut)
+        return "…" * (self.offset < start), "…" * (stop < self.offset + self.length)
+
+
+def _continuation(data: bytes) -> bytes:
+    """Return the first bytes, if they end a UTF-8 character that began earlier."""
+    return found[0] if (found := re.match(rb"[\x80-\xbf]{1,3}", data)) else b""
+
+
+def _part_unfinished(data: bytes) -> tuple[bytes, bytes]:
+    """Part off the last bytes, if they only begin a UTF-8 character."""
+    _, whole = codecs.utf_8_decode(data, "ignore", False)
+    return data[:whole], data[whole:]
 
 
 @dataclass
@@ -120,6 +146,26 @@ def explain(conf: Configuration, *, count: bool = False, limit: int | None = Non
     return explanation
 
 
+def explain_cuts(
+    raw: io.RawIOBase,
+    status: FileStatus,
+    extents: Sequence[tuple[int, int]],
+    numbers: range,
+    conf: Configuration,
+) -> Iterator[ExplainedSplit]:
+    """Find the edges of some splits of an open file of plain text. `extents` has every split."""
+
+    def split(number: int) -> FileSplit:
+        return FileSplit(status.path, *extents[number], block_size=status.block_size)
+
+    file = _SharedFile(raw, min(_PROBE_BYTES, status.block_size))
+    probe = _Probe(TextInputFormat(), conf, file, status.length)
+    for number in numbers:
+        explained = ExplainedSplit(status.path, *extents[number], (), ())
+        probe.find_edges(split(number), map(split, range(number + 1, len(extents))), explained)
+        yield explained
+
+
 class _SharedFile(io.BufferedReader):
     """Serves all of a file's record readers in turn, since each opening locates every block."""
 
@@ -158,9 +204,9 @@ class _Probe:
                     explained.records = sum(map(len, reader.batches()))
             if edges and not codec_of_file(split.path):
                 later = map(own.__getitem__, range(number + 1, len(own)))
-                self._find_edges(split, later, explained)
+                self.find_edges(split, later, explained)
 
-    def _find_edges(
+    def find_edges(
         self, split: FileSplit, later: Iterator[FileSplit], explained: ExplainedSplit
     ) -> None:
         if (first := self._outermost_record(split)) is None:
@@ -172,12 +218,7 @@ class _Probe:
         if explained.borrowed:
             last = self._outermost_record(split, at_end=True)
             assert last is not None
-            explained.straddler = Straddler(
-                last,
-                stop - last,
-                self._excerpt(max(last, split.end - EXCERPT_BYTES), split.end),
-                self._excerpt(split.end, min(stop, split.end + EXCERPT_BYTES)),
-            )
+            explained.straddler = self._straddler(last, split.end, stop)
 
     def _outermost_record(self, split: FileSplit, *, at_end: bool = False) -> int | None:
         """Return the offset of a split's first or last record, reading more until one is found."""
@@ -194,6 +235,12 @@ class _Probe:
                 return offsets[-at_end] if offsets else None
             reach *= 4
 
-    def _excerpt(self, start: int, stop: int) -> str:
-        self._file.seek(start)
-        return self._file.read(stop - start).decode(errors="backslashreplace")
+    def _straddler(self, start: int, cut: int, stop: int) -> Straddler:
+        first, last = max(start, cut - EXCERPT_BYTES), min(stop, cut + EXCERPT_BYTES)
+        self._file.seek(first)
+        before, after = self._file.read(cut - first), self._file.read(last - cut)
+        if first > start:
+            before = before.removeprefix(_continuation(before))
+        if last < stop:
+            after, _ = _part_unfinished(after)
+        return Straddler(start, stop - start, before, after)

@@ -8,8 +8,6 @@ from starlette.types import ASGIApp
 from minidoop.server.web import Handler, Site
 from namenode.services import Services
 
-PREFIXES = ("/", "/files", "/download", "/jobs", "/static/")
-
 
 def mount_pages(site: Site, services: Services) -> None:
     def load() -> Handler:
@@ -20,5 +18,5 @@ def mount_pages(site: Site, services: Services) -> None:
     async def handle(request: Request) -> ASGIApp:
         return await (await asyncio.to_thread(load))(request)  # heartbeats must not wait for it
 
-    for prefix in PREFIXES:  # pages identify their callers themselves, to let a browser sign in
-        site.mount(prefix, handle, by_grant=True)
+    # Pages identify their callers themselves, to let a browser sign in.
+    site.mount("/", handle, by_grant=True)

@@ -17,11 +17,19 @@ class Bar(NamedTuple):
     start_ms: int
     """From the job's start."""
     length_ms: int
+    startup_ms: int
+    """The first part of its length, in which its worker was starting."""
+
+    @property
+    def work_ms(self) -> int:
+        return self.length_ms - self.startup_ms
 
 
 class Straggler(NamedTuple):
     bar: Bar
     median_ms: float
+    median_bytes: float | None
+    """The others' input, if this one has so much more as to explain its time."""
 
 
 class Timeline(NamedTuple):
@@ -39,7 +47,10 @@ def timeline(job: JobHistory) -> Timeline:
     bars = []
     for attempt in job["attempts"]:
         length_ms = max(0, (attempt["finished_ms"] or now_ms) - attempt["started_ms"])
-        bars.append(Bar(attempt, attempt["started_ms"] - job["started_ms"], length_ms))
+        # An older history does not say when work began. In a newer one, it may never have.
+        working_ms = attempt.get("working_ms", now_ms if "submitted_ms" in job else 0)
+        startup_ms = min(length_ms, max(0, working_ms - attempt["started_ms"]))
+        bars.append(Bar(attempt, attempt["started_ms"] - job["started_ms"], length_ms, startup_ms))
     urgency = {"FAILED": 0, "RUNNING": 1}
     bars.sort(key=lambda bar: (urgency.get(bar.attempt["state"], 2), -bar.length_ms))
     lanes = defaultdict(list)
@@ -57,13 +68,16 @@ def timeline(job: JobHistory) -> Timeline:
 
 def _straggler(bars: list[Bar], kind: str) -> Straggler | None:
     bars = [bar for bar in bars if bar.attempt["kind"] == kind]
-    slowest = max(bars, key=lambda bar: bar.length_ms, default=None)
-    others = [b.length_ms for b in bars if b is not slowest and b.attempt["state"] == "SUCCEEDED"]
+    slowest = max(bars, key=lambda bar: bar.work_ms, default=None)
+    others = [bar for bar in bars if bar is not slowest and bar.attempt["state"] == "SUCCEEDED"]
     if not (slowest and others):
         return None
-    usual_ms = median(others)
-    is_slow = slowest.length_ms > max(_OUTLIER_RATIO * usual_ms, usual_ms + _NOTICEABLE_MS)
-    return Straggler(slowest, usual_ms) if is_slow else None
+    usual_ms = median(bar.work_ms for bar in others)
+    if slowest.work_ms <= max(_OUTLIER_RATIO * usual_ms, usual_ms + _NOTICEABLE_MS):
+        return None
+    usual_bytes = median(bar.attempt.get("input_bytes", 0) for bar in others)
+    has_more = slowest.attempt.get("input_bytes", 0) > _OUTLIER_RATIO * usual_bytes
+    return Straggler(slowest, usual_ms, usual_bytes if has_more else None)
 
 
 class Partitions(NamedTuple):

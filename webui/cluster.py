@@ -1,46 +1,26 @@
-"""The front page: health, racks and nodes."""
+"""The front page: health, racks and nodes, and what has lately happened."""
 
-from collections import Counter, defaultdict
-from typing import NamedTuple
+from collections import defaultdict
 
 from starlette.responses import Response
 
-from minidoop.protocol.messages import NodeReport
-from namenode.blocks.nodes import Node
 from webui.rendering import VisitParameter
 
-
-class NodeCard(NamedTuple):
-    report: NodeReport
-    state: str
-    incoming: int
-    """Blocks that it is copying."""
-    sources: list[str]
-
-
-def state_of(node: Node) -> str:
-    return "dead" if not node.live else "silent" if node.stale else "live"
+EVENTS_OF_EACH_KIND = 8
 
 
 async def overview(visit: VisitParameter) -> Response:
-    manager = visit.services.state.manager
-    report = visit.services.admin.report(visit.caller)
+    services, caller = visit.services, visit.caller
+    cluster = services.insight.cluster(caller)
     racks = defaultdict(list)
-    for described in report.nodes:
-        node = manager.nodes[described.address.id]
-        sources = [sent.source for sent in node.pending.values() if sent.action == "copy"]
-        names = sorted({source.address.name for source in sources})
-        racks[node.rack].append(NodeCard(described, state_of(node), len(sources), names))
-    cards = [card for rack in racks.values() for card in rack]
+    for node in cluster.nodes:
+        racks[node.report.address.rack].append(node)
     return await visit.page(
         "cluster.html",
-        report=report,
+        cluster=cluster,
         racks=sorted(racks.items(), key=lambda rack: (len(rack[0]), rack[0])),
-        states=Counter(card.state for card in cards),
-        copying=sum(card.incoming for card in cards),
-        is_mending=not manager.healer.is_idle,
-        most_replicas=max((node.blocks for node in report.nodes), default=0),
-        blocks=len(manager.blocks.sound),
-        usage=visit.services.admin.disk_usage(visit.caller),
-        dead_after_s=manager.dead_after_s,
+        most_replicas=max((node.report.blocks for node in cluster.nodes), default=0),
+        usage=services.admin.disk_usage(caller),
+        events=services.insight.events(caller, None, EVENTS_OF_EACH_KIND),
+        events_of_each_kind=EVENTS_OF_EACH_KIND,
     )

@@ -1,63 +1,49 @@
-"""Jobs, as their history files describe them. Those are users' files, and may hold anything."""
+"""One job, and one of its attempts, as the job's history describes them."""
 
 import errno
 import io
-from collections.abc import Iterator
-from itertools import islice
-from typing import Annotated, NamedTuple
+import posixpath
+import time
+from functools import partial
+from itertools import takewhile
+from typing import Annotated
 
-import msgspec
 from fastapi import Path
 from starlette.responses import Response
 
 from mapreduce import history
-from mapreduce.history import Histories, JobHistory, RecordedJob
-from minidoop.filesystem.local import LocalFileSystem
-from minidoop.fs import FileSystem
-from minidoop.host.paths import split_uri
-from minidoop.protocol.errors import invalid
-from webui import charts
-from webui.rendering import Visit, VisitParameter, in_thread
+from mapreduce.formats.listing import split_paths
+from mapreduce.history import JobHistory, RecordedJob
+from minidoop.filesystem import globs
+from minidoop.host.paths import normalize, split_uri
+from webui import charts, histories
+from webui.rendering import Visit, VisitParameter, in_thread, url
 
-_PAGE_JOBS = 25
 _PAGE_ATTEMPTS = 25
-_MAX_HISTORY_BYTES = 64 << 20
 _LOG_BYTES = 256 << 10
+_AWAITED_MS = 30_000
 
-JobId = Annotated[str, Path(pattern=f"^{history.JOB_ID.pattern}$")]
+JobId = Annotated[str, Path(pattern=f"^{history.JOB_ID.pattern}$", max_length=64)]
 AttemptId = Annotated[str, Path(pattern=r"^attempt_\w+$")]
 
 
-class Listed(NamedTuple):
-    id: str
-    job: JobHistory | None
-    problem: str = ""
-
-
-async def listing(visit: VisitParameter) -> Response:
-    jobs = _newest_first(_histories(visit), visit.text("before"))
-    found: list[Listed] = await in_thread(list, islice(jobs, _PAGE_JOBS + 1))
-    return await visit.page(
-        "jobs.html",
-        jobs=found[:_PAGE_JOBS],
-        has_older=len(found) > _PAGE_JOBS,
-        has_newer=bool(visit.text("before")),
-    )
-
-
 async def job(visit: VisitParameter, job_id: JobId) -> Response:
-    if not (recorded := await in_thread(history.find_job, job_id, _histories(visit))):
+    try:
+        recorded, record = await _find(visit, job_id)
+    except FileNotFoundError:
+        submitted_ms = int(job_id.split("_")[1])
+        if abs(time.time_ns() // 10**6 - submitted_ms) > _AWAITED_MS:
+            raise
         return await visit.page("job_awaited.html", 404, job_id=job_id)
-    record = await in_thread(_read, recorded)
     timeline = await in_thread(charts.timeline, record)
-    first = visit.number("attempt")
-    scheme, _, output = split_uri(record["output"])
-    is_in_dfs = recorded.fs.scheme != "file" and scheme in ("", "hdfs")
+    first, link = visit.number("attempt"), partial(_link, recorded, record)
+    inputs = filter(None, split_paths(record["input"]))
     return await visit.page(
         "job.html",
         job=record,
         job_id=job_id,
-        output_path=output if is_in_dfs and output.startswith("/") else "",
+        link=link,
+        inputs=[(pattern, _before_wildcards(pattern)) for pattern in inputs],
         timeline=timeline,
         attempts=timeline.bars[first : first + _PAGE_ATTEMPTS],
         first=first,
@@ -66,52 +52,53 @@ async def job(visit: VisitParameter, job_id: JobId) -> Response:
     )
 
 
-async def log(visit: VisitParameter, job_id: JobId, attempt_id: AttemptId) -> Response:
-    def read_tail() -> tuple[int, str]:
-        if not (recorded := history.find_job(job_id, histories)):
-            raise FileNotFoundError(errno.ENOENT, f"{job_id} has no history")
-        fs, directory = recorded
-        with fs.reader(f"{directory}/{history.LOG_DIRECTORY}/{attempt_id}") as file:
-            left_out = file.seek(max(0, file.seek(0, io.SEEK_END) - _LOG_BYTES))
-            return left_out, file.readall().decode(errors="backslashreplace")
-
-    histories = _histories(visit)
-    left_out, text = await in_thread(read_tail)
+async def attempt(visit: VisitParameter, job_id: JobId, attempt_id: AttemptId) -> Response:
+    recorded, record = await _find(visit, job_id)
+    bars = (await in_thread(charts.timeline, record)).bars
+    if not (bar := next((bar for bar in bars if bar.attempt["id"] == attempt_id), None)):
+        raise FileNotFoundError(errno.ENOENT, f"{job_id} has no attempt {attempt_id}")
+    try:
+        counters = history.attempt_counters(record, bar.attempt)
+    except (ValueError, LookupError) as error:
+        raise histories.malformed(recorded, error) from None
+    has_log = bar.attempt["has_log"]
+    left_out, log = await in_thread(_log_tail, recorded, attempt_id) if has_log else (0, "")
     return await visit.page(
-        "log.html", job_id=job_id, attempt_id=attempt_id, text=text, left_out=left_out
+        "attempt.html",
+        job=record,
+        job_id=job_id,
+        link=partial(_link, recorded, record),
+        bar=bar,
+        counters=counters,
+        log=log,
+        left_out=left_out,
     )
 
 
-def _histories(visit: Visit) -> Histories:
-    """Only the superuser sees the history on the namenode's own disk."""
-    conf, permissions = visit.services.conf, visit.services.state.permissions
-    found: list[tuple[FileSystem, str]] = []
-    for uri in history.history_uris(conf):
-        scheme, _, path = split_uri(uri)
-        if scheme != "file":
-            found.append((visit.fs, path))
-        elif permissions.is_superuser(visit.caller.user):
-            found.append((LocalFileSystem(), path))
-    return found
+async def _find(visit: Visit, job_id: str) -> tuple[RecordedJob, JobHistory]:
+    if not (recorded := await in_thread(history.find_job, job_id, histories.histories_of(visit))):
+        raise FileNotFoundError(errno.ENOENT, f"No job has the id {job_id}")
+    return recorded, await in_thread(histories.read, recorded)
 
 
-def _newest_first(histories: Histories, before: str) -> Iterator[Listed]:
-    jobs = history.all_jobs(histories)
-    for job_id in sorted((key for key in jobs if not before or key < before), reverse=True):
-        try:
-            yield Listed(job_id, _read(jobs[job_id]))
-        except (FileNotFoundError, PermissionError):  # not written yet, or someone else's
-            continue
-        except OSError as error:
-            yield Listed(job_id, None, error.strerror or str(error))
+def _log_tail(recorded: RecordedJob, attempt_id: str) -> tuple[int, str]:
+    """Return how many bytes are left out, and the rest."""
+    with recorded.fs.reader(f"{recorded.directory}/{history.LOG_DIRECTORY}/{attempt_id}") as file:
+        left_out = file.seek(max(0, file.seek(0, io.SEEK_END) - _LOG_BYTES))
+        # The tail may begin inside a character.
+        tail = file.readall().lstrip(bytes(range(0x80, 0xC0)) if left_out else b"")
+    return left_out, tail.decode(errors="backslashreplace")
 
 
-def _read(recorded: RecordedJob) -> JobHistory:
-    path = f"{recorded.directory}/{history.JOB_FILE}"
-    if recorded.fs.stat(path).length > _MAX_HISTORY_BYTES:
-        raise invalid(f"{path} is over {_MAX_HISTORY_BYTES >> 20} MiB; try `mapred job -status`")
-    try:
-        record: JobHistory = msgspec.convert(recorded.read(), JobHistory)
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise invalid(f"{path} is not a job's history: {error}") from None
-    return record
+def _before_wildcards(pattern: str) -> str:
+    """Return the path that an input names, or the directory in which its glob begins."""
+    names = takewhile(lambda name: not globs.has_wildcard(name), pattern.split("/"))
+    return globs.unescape("/".join(names)) or "/" * pattern.startswith("/")
+
+
+def _link(recorded: RecordedJob, job: JobHistory, uri: str, offset: int = 0) -> str:
+    """Return the page of a file that a job has used, or nothing if that is in another store."""
+    scheme, _, path = split_uri(uri)
+    if recorded.fs.scheme == "file" or scheme not in ("", "hdfs", "minidoop"):
+        return ""
+    return url("/files", path=normalize(posixpath.join("/user", job["user"], path)), offset=offset)

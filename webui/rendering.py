@@ -3,6 +3,7 @@ and do everything slow in a thread, so that heartbeats never wait for them.
 """
 
 import asyncio
+import shlex
 import stat
 import time
 from collections.abc import Callable
@@ -17,7 +18,8 @@ from starlette.responses import HTMLResponse, Response
 from starlette.types import Scope
 
 import minidoop
-from minidoop.fs import FileSystem
+from minidoop.client.filesystem import DistributedFileSystem
+from minidoop.host.paths import split_uri
 from minidoop.protocol.errors import invalid
 from minidoop.server.access import Caller
 from namenode.own_client import file_system
@@ -25,6 +27,8 @@ from namenode.services import Services
 
 T = TypeVar("T")
 
+UPDATE_HEADER = "X-Live-Update"
+"""Sent by an open page that updates itself, with the version of the file that it shows."""
 SAFETY_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -35,8 +39,10 @@ SAFETY_HEADERS = {
 }
 PAGE_HEADERS = SAFETY_HEADERS | {"Cache-Control": "no-store"}
 
-# Pages wait for the services, which need the event loop's default threads.
-_threads = ThreadPoolExecutor(4, "page")
+# Pages wait for the services, which need the event loop's default threads. Rendering has threads
+# of its own, so that pages which wait for a datanode hold up none that do not.
+_threads = ThreadPoolExecutor(8, "page")
+_renderers = ThreadPoolExecutor(2, "render")
 
 
 async def in_thread(work: Callable[..., T], *arguments: object) -> T:
@@ -49,9 +55,11 @@ class Visit(NamedTuple):
     scope: Scope
 
     @property
-    def fs(self) -> FileSystem:
+    def fs(self) -> DistributedFileSystem:
         """The visitor's own view of the files, for use in a thread."""
-        return file_system(self.services, self.caller)
+        fs = file_system(self.services, self.caller)
+        fs.namenode.waits_for_replicas = False
+        return fs
 
     def text(self, name: str) -> str:
         value: str = self.scope["query"].get(name, "")
@@ -78,11 +86,12 @@ VisitParameter = Annotated[Visit, Depends(_visit_of)]
 
 
 async def render(template: str, status: int, **values: object) -> Response:
-    html = await in_thread(lambda: _templates.get_template(template).render(values))
+    job = _renderers.submit(lambda: _templates.get_template(template).render(values))
+    html = await asyncio.wrap_future(job)
     return HTMLResponse(html.encode(errors="backslashreplace"), status, PAGE_HEADERS)
 
 
-def _url(page: str, **parameters: object) -> str:
+def url(page: str, **parameters: object) -> str:
     given = {name: value for name, value in parameters.items() if value}
     return f"{page}?{urlencode(given, safe='/', errors='replace')}".removesuffix("?")
 
@@ -107,11 +116,20 @@ def _moment(milliseconds: int) -> str:
         return f"{milliseconds} ms"
 
 
+def _visible(text: str) -> str:
+    """Draw line ends and tabs, which matter in a record."""
+    return text.translate(str.maketrans("\n\r\t", "↵␍⇥"))
+
+
+def _without_cluster(uri: str) -> str:
+    scheme, _, path = split_uri(uri)
+    return path if scheme == "hdfs" else uri
+
+
 def _cause(error: str) -> str:
-    """Return the first line that is not part of a traceback's frames."""
-    return next(
-        (line for line in error.splitlines() if not line.startswith(("Traceback", " "))), ""
-    )
+    """Find the last exception, for an older history, which has only the traceback."""
+    lines = error.rpartition("Traceback (most recent call last):\n")[2].splitlines()
+    return next((line for line in lines if not line.startswith(" ")), "")
 
 
 _templates = Environment(
@@ -122,9 +140,12 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(url=_url, version=minidoop.__version__)
+_templates.globals.update(url=url, version=minidoop.__version__)
 _templates.filters.update(
     cause=_cause,
+    shell_word=shlex.quote,
+    visible=_visible,
+    without_cluster=_without_cluster,
     size=_size,
     duration=_duration,
     moment=_moment,

@@ -8,15 +8,15 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.types import ASGIApp
 
 from minidoop.protocol.errors import encode_error
 from minidoop.server.access import Access, Caller
 from minidoop.server.web import ERROR_HANDLERS
 from namenode.services import Services
-from webui import cluster, files, jobs
-from webui.rendering import PAGE_HEADERS, SAFETY_HEADERS, Visit, render
+from webui import cluster, files, job_list, jobs
+from webui.rendering import PAGE_HEADERS, SAFETY_HEADERS, UPDATE_HEADER, Visit, render
 
 _STATIC = {f"/static/{path.name}": path for path in (Path(__file__).parent / "static").iterdir()}
 _PAGES: dict[str, Callable[..., Awaitable[Response]]] = {
@@ -24,11 +24,18 @@ _PAGES: dict[str, Callable[..., Awaitable[Response]]] = {
     "/files": files.browse,
     "/files/": files.browse,
     "/download": files.download,
-    "/jobs": jobs.listing,
-    "/jobs/": jobs.listing,
+    "/jobs": job_list.listing,
+    "/jobs/": job_list.listing,
     "/jobs/{job_id}": jobs.job,
     "/jobs/{job_id}/": jobs.job,
-    "/jobs/{job_id}/logs/{attempt_id}": jobs.log,
+    "/jobs/{job_id}/logs/{attempt_id}": jobs.attempt,
+}
+_HADOOP_PAGES = {
+    "/index.html": "/",
+    "/dfshealth.html": "/",
+    "/explorer.html": "/files",
+    "/cluster": "/jobs",
+    "/jobhistory": "/jobs",
 }
 _TITLES = {401: "Sign in", 404: "Not found"}
 
@@ -43,6 +50,8 @@ async def admit(services: Services, access: Access, request: Request) -> ASGIApp
         return await _error_page(request, error)
     if request.method not in ("GET", "HEAD"):
         return Response(status_code=405, headers=PAGE_HEADERS | {"Allow": "GET, HEAD"})
+    if own_page := _HADOOP_PAGES.get(request.scope["path"]):
+        return RedirectResponse(own_page, headers=PAGE_HEADERS)
     return _app
 
 
@@ -66,6 +75,7 @@ async def _error_page(request: Request, error: Exception) -> Response:
     if not isinstance(error, OSError):  # no route matches, or an id is malformed
         error = FileNotFoundError(errno.ENOENT, "There is no such page")
     status, body = encode_error(error)
+    is_update = UPDATE_HEADER in request.headers
     title = "Permission denied" if error.errno == errno.EACCES else _TITLES.get(status)
     response = await render(
         "sign_in.html" if status == 401 else "error.html",
@@ -73,8 +83,9 @@ async def _error_page(request: Request, error: Exception) -> Response:
         user=request.scope["visit"].caller.user if "visit" in request.scope else "",
         title=title or "This cannot be shown",
         message=body["RemoteException"]["message"],
+        live=is_update and status != 401,  # an open page goes on, since the error may pass
     )
-    if status == 401:
+    if status == 401 and not is_update:  # the browser would ask, over a page that looks current
         response.headers["WWW-Authenticate"] = 'Basic realm="minidoop: the password is your token"'
     return response
 

@@ -41,7 +41,8 @@ class Listing(NamedTuple):
     skipped: int
     """How many come before these."""
     previous: str
-    """The name at which the page before this one starts."""
+    next: str
+    """The names at which the pages before and after this one start; empty if there is none."""
 
 
 class Files(Service):
@@ -73,10 +74,11 @@ class Files(Service):
         directory, prefix = resolved.target, resolved.path.rstrip("/") + "/"
         earlier = self._tree.names_before(directory.id, start, count)
         after = earlier[0] if earlier else ""
-        inodes = self._tree.children(directory.id, after, count)
+        inodes = self._tree.children(directory.id, after, count + 1)
         skipped = directory.children - self._tree.count_after(directory.id, after) if after else 0
-        entries = [inode.entry(prefix + inode.name) for inode in inodes]
-        return Listing(entries, skipped, earlier[-1] if earlier else "")
+        entries = [inode.entry(prefix + inode.name) for inode in inodes[:count]]
+        following = inodes[count].name if len(inodes) > count else ""
+        return Listing(entries, skipped, earlier[-1] if earlier else "", following)
 
     @rpc
     def locate(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mapreduce import splits
-from mapreduce.explain import EXCERPT_BYTES, ExplainedFile, ExplainedSplit, Explanation
+from mapreduce.explain import ExplainedFile, ExplainedSplit, Explanation
 from mapreduce.formats.files import uses_old_api
 from minidoop.config import Configuration
 from minidoop.fs import BlockLocation
@@ -129,15 +129,20 @@ def _draw_splits(numbered: list[tuple[int, ExplainedSplit]]) -> None:
     straddlers = [(number, split, split.straddler) for number, split in numbered if split.straddler]
     for number, split, record in straddlers:
         cut = split.start + split.length
-        opening = "…" * (cut - record.offset > EXCERPT_BYTES)
-        closing = "…" * (record.offset + record.length - cut > EXCERPT_BYTES)
+        opening, closing = record.elisions(cut)
+        before, after = (
+            _printable(text_of(record.before_cut)),
+            _printable(text_of(record.after_cut)),
+        )
         how = "begins right at" if record.offset == cut else "straddles"
         print(f"The record at {record.offset:,} {how} the cut at {cut:,}; split {number} reads it:")
-        print(
-            f"  {opening}{_printable(record.before_cut)} ✂ {_printable(record.after_cut)}{closing}"
-        )
+        print(f"  {opening}{before} ✂ {after}{closing}")
     if straddlers:
         print()
+
+
+def text_of(data: bytes) -> str:
+    return data.decode(errors="backslashreplace")
 
 
 def _counted(count: int, noun: str) -> str:

@@ -13,7 +13,7 @@ from mapreduce.explain import CHEAP_BYTES, Explanation, explain
 from mapreduce.formats.listing import INPUT_PATHS
 from minidoop.config import Configuration
 from shell.arguments import add_settings_option
-from shell.cluster.drawing import draw
+from shell.cluster.drawing import draw, text_of
 
 _DRAWN_SPLITS = 12
 
@@ -45,7 +45,7 @@ def main(args: list[str]) -> int:
     for warning in dict.fromkeys(filter(None, warnings)):
         print(f"WARN {warning}", file=sys.stderr)
     if options.json:
-        print(json.dumps(_as_json(explanation), indent=2))
+        print(json.dumps(_as_json(explanation), indent=2, default=text_of))
     else:
         draw(explanation, conf)
     return 0

@@ -101,7 +101,7 @@ def test_pages_forbid_framing_inline_code_and_referrers(owner):
         ("path={d}/a.gz", 200, "00000000  1f 8b"),
         ("path={d}/a.gz&block=999", 200, "one task gets it all"),
         ("path={d}/gbk", 200, r"\xca\xd3"),
-        ("path={d}&after=zzz", 200, "None of 3 entries"),
+        ("path={d}&from=zzz", 200, "None of 3 entries"),
         ("path={d}/gbk&block=-1", 400, "expected a whole number"),
         ("path={d}/%FF", 400, "not valid UTF-8"),
         ("path={d}/../x", 400, "not a valid DFS filename"),

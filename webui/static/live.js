@@ -1,56 +1,96 @@
-// Keeps the parts of a page that are marked data-live current, by fetching the page again.
+// Keeps a page that is marked data-live current by fetching it again, and says when it is not.
 "use strict";
 
-const button = document.getElementById("live");
-const liveParts = () => [...document.querySelectorAll("[data-live]")];
-const focusable = (part) => [...part.querySelectorAll("a, button, input, summary, [tabindex]")];
-const served = new Map(liveParts().map((part) => [part.id, part.outerHTML]));
-let paused = false;
+const [content, button, warning] = ["content", "live", "stale"].map((id) => document.getElementById(id));
+const WHY_STALE = {
+  Paused: "Updates are paused.",
+  Held: "What you have selected or are typing in has changed. Click elsewhere to update it.",
+  Offline: "The namenode does not answer.",
+};
+const SLOW_MS = 2500, GIVE_UP_MS = 60000;
+let isLive = "live" in content.dataset, isPaused = false;
+let version = content.dataset.version, currentAt = new Date();
 
 function show(state) {
+  if (isPaused) state = "Paused";
   button.textContent = state;
-  button.className = state.toLowerCase();
-  button.hidden = !liveParts().length;
+  button.className = document.body.dataset.state = state.toLowerCase();
+  button.hidden = !isLive;
+  warning.hidden = !isLive || state === "Live";
+  const time = currentAt.toLocaleTimeString([], { hour12: false });
+  const text = warning.hidden ? "" : `Out of date: this page is as it was at ${time}. ${WHY_STALE[state]}`;
+  if (warning.textContent !== text) warning.textContent = text;
 }
 
-// Leaves alone what the reader is typing in or has selected, and keeps their focus and place.
-function replace(part, fresh) {
+function isInUse(node) {
   const selection = getSelection();
-  const isInUse = part.querySelector("input:focus") ||
-    (!selection.isCollapsed && selection.containsNode(part, true));
-  if (isInUse || served.get(part.id) === fresh.outerHTML) return;
-  served.set(part.id, fresh.outerHTML);
-  const focused = focusable(part).indexOf(document.activeElement);
-  const opened = [...part.querySelectorAll("details[open]")].map((details) => details.id);
-  part.replaceWith(fresh);
-  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
-  focusable(fresh)[focused]?.focus({ preventScroll: true });
+  return node.contains(document.querySelector("input:focus")) ||
+    (!selection.isCollapsed && selection.containsNode(node, true));
+}
+
+// Changes only what differs, so that the reader keeps their place. Returns whether all was changed.
+function patch(node, fresh, mustWait) {
+  if (node.isEqualNode(fresh)) return true;
+  const isAlike = node instanceof Element && node.nodeName === fresh.nodeName && node.id === fresh.id;
+  const [children, freshChildren] = [[...node.childNodes], [...fresh.childNodes]];
+  const isPaired = isAlike && children.length === freshChildren.length;
+  if (!isPaired && mustWait(node)) return false;
+  if (!isAlike) {
+    node.replaceWith(fresh);
+    return true;
+  }
+  for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name)) node.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) node.setAttribute(name, value);
+  if (isPaired) return children.map((child, at) => patch(child, freshChildren[at], mustWait)).every(Boolean);
+  node.replaceChildren(...freshChildren);
+  return true;
 }
 
 async function update() {
   const response = await fetch(location.pathname + location.search, {
-    headers: { "X-Live-Update": "1" },
+    headers: { "X-Live-Update": version ?? "1" },
+    signal: AbortSignal.timeout(GIVE_UP_MS),
   });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  document.title = page.title;
-  for (const part of liveParts()) {
-    const fresh = page.getElementById(part.id);
-    if (!fresh) return location.reload(); // it has become another page, such as "Not found"
-    replace(part, fresh);
+  const fresh = page.getElementById("content"), { live, version: freshVersion } = fresh.dataset;
+  for (const kept of fresh.querySelectorAll("[data-kept]")) {
+    kept.replaceWith(document.getElementById(kept.id).cloneNode(true));
   }
+  for (const { id } of content.querySelectorAll("details[open]")) {
+    page.getElementById(id)?.setAttribute("open", "");
+  }
+
+  const focusable = () => [...content.querySelectorAll("a, button, input, summary, [tabindex]")];
+  const focused = document.activeElement, place = focusable().indexOf(focused);
+  document.title = page.title;
+  patch(document.getElementById("user"), page.getElementById("user"), () => false);
+  // A page that is refused goes at once, even from under a selection.
+  const isComplete = patch(content, fresh, response.ok ? isInUse : () => false);
+  if (!focused.isConnected) focusable()[place]?.focus({ preventScroll: true });
+  if (!isComplete) return "Held";
+  [isLive, version, currentAt] = [live !== undefined, freshVersion, new Date()];
+  return "Live";
 }
 
 async function keepCurrent() {
   const started = performance.now();
-  if (!paused && !document.hidden) {
-    const state = await update().then(() => "Live", () => "Offline");
-    show(paused ? "Paused" : state);
+  if (!isPaused && !document.hidden) {
+    const watchdog = setTimeout(show, SLOW_MS, "Offline"); // a frozen namenode refuses nothing
+    show(await update().catch(() => "Offline"));
+    clearTimeout(watchdog);
   }
   // A page that is costly to make is asked for less often.
-  const wait = Math.min(15000, Math.max(1000, 5 * (performance.now() - started)));
-  if (liveParts().length) setTimeout(keepCurrent, wait);
+  const wait = Math.min(5000, Math.max(1000, 5 * (performance.now() - started)));
+  if (isLive) setTimeout(keepCurrent, wait);
 }
 
-button.addEventListener("click", () => show((paused = !paused) ? "Paused" : "Live"));
+// Hadoop's explorer.html keeps its path after a #, which the redirect here has left as it was.
+if (location.pathname === "/files" && location.hash.startsWith("#/")) {
+  location.replace(`/files?${new URLSearchParams({ path: decodeURIComponent(location.hash.slice(1)) })}`);
+}
+button.addEventListener("click", () => {
+  isPaused = !isPaused;
+  show("Live");
+});
 show("Live");
-if (liveParts().length) setTimeout(keepCurrent, 1000);
+if (isLive) setTimeout(keepCurrent, 1000);
