@@ -16,7 +16,14 @@ from minidoop.filesystem.base import SeekableReader
 from minidoop.fs import FileSystem, FileWriter, resolve
 from minidoop.host.buffers import Buffer
 
-SKIP_RECORDS = "mapreduce.map.skip.maxrecords"
+MAX_SKIPS_NAMED = 500
+_MAX_SKIP_CHARACTERS = 600
+
+
+def skips_bad_input(conf: Configuration, *, is_map: bool) -> bool:
+    """The number is how many records may be lost for each bad one, and we lose only that one."""
+    setting = "mapreduce.map.skip.maxrecords" if is_map else "mapreduce.reduce.skip.maxgroups"
+    return conf.get_int(setting, 0, minimum=0) > 0
 
 
 class FileVersion(NamedTuple):
@@ -94,8 +101,10 @@ class Context:
         """List iterators that user code is consuming; their movement shows that it is alive."""
         self.rows_done: Callable[[], int] = int
         """Says how many rows of the latest input batch have been dealt with."""
-        self.is_skipping = is_map and conf.get_int(SKIP_RECORDS, 0, minimum=0) > 0
-        """Whether the job goes on after a bad record."""
+        self.is_skipping = skips_bad_input(conf, is_map=is_map)
+        """Whether the job goes on after a bad record or, in a reducer, a bad group."""
+        self.skipped: list[str] = []
+        """Where the first of those are, and what is wrong with them."""
         self._scratch_uri, self._output_directory = scratch_uri, output_uri
         self._collectors: list[Collector] = []
         self._thread = _PerThread()
@@ -124,7 +133,9 @@ class Context:
         """
         if not self.is_skipping:
             raise error
-        self.count(Counter.MAP_SKIPPED_RECORDS, 1)
+        self.count(Counter.MAP_SKIPPED_RECORDS if self.is_map else Counter.REDUCE_SKIPPED_GROUPS, 1)
+        if len(self.skipped) < MAX_SKIPS_NAMED:
+            self.skipped.append(str(error).replace("\n", " ")[:_MAX_SKIP_CHARACTERS])
 
     def count(self, counter: Counter, amount: int) -> None:
         self.counters.add(counter.value, amount)

@@ -8,6 +8,10 @@ from types import TracebackType
 class JobError(Exception):
     """A job was refused or has failed. The message is complete and meant for the user."""
 
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of the driver's frames."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class JobFailedError(JobError):
     """A job that had started did not finish."""

@@ -31,6 +31,14 @@ class SplitHistory(TypedDict):
     path: str
     start: int
     length: int
+    hosts: list[str]
+
+
+class NodeHistory(TypedDict):
+    rack: str
+    """Empty if the executor does not know it."""
+    slots: int
+    slow_factor: float
 
 
 class AttemptDetails(TypedDict, total=False):
@@ -97,10 +105,17 @@ class JobHistory(TypedDict):
     """The most attempts that could run at once."""
     cores: NotRequired[int]
     """Of the driver's machine."""
+    nodes: NotRequired[dict[str, NodeHistory]]
+    settings: NotRequired[dict[str, str]]
+    """Those that a simulation of the job needs."""
     counter_names: NotRequired[list[tuple[str, str]]]
     cause: NotRequired[str]
     record: NotRequired[str]
     """These two are those of the attempt that made the job fail."""
+    skipped: NotRequired[list[str]]
+    """Where the first bad records are, and what is wrong with them."""
+    given_up: NotRequired[list[str]]
+    """The tasks that the output goes without, each with its input and its last exception."""
 
 
 def attempt_counters(job: JobHistory, attempt: AttemptHistory) -> dict[str, dict[str, int]]:

@@ -7,8 +7,13 @@ from typing import TextIO
 stream: ContextVar[TextIO | None] = ContextVar("stream", default=None)
 
 
+def is_in_notebook() -> bool:
+    return type(stream.get()).__module__.startswith("ipykernel.")
+
+
 def info(source: str, message: str, level: str = "INFO") -> None:
-    if file := stream.get():
+    """A notebook gets only the warnings, beside its progress bar."""
+    if (file := stream.get()) and not (level == "INFO" and is_in_notebook()):
         seconds, milliseconds = divmod(time.time_ns() // 10**6, 1000)
         stamp = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
         print(f"{stamp},{milliseconds:03} {level} {source}: {message}", file=file, flush=True)

@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Callable
+from collections import Counter as Tally
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal
 
@@ -11,24 +12,32 @@ from mapreduce import history, job_log
 from mapreduce.counters import Counter, Counters, Key
 from mapreduce.driver.commit import OUTPUT_DIRECTORY
 from mapreduce.driver.executors.local import usable_cores
+from mapreduce.driver.omissions import Omissions
 from mapreduce.formats.base import InputSplit
 from mapreduce.formats.files import FileSplit
 from mapreduce.formats.listing import INPUT_PATHS
-from mapreduce.history import AttemptHistory, JobHistory, SplitHistory, State
+from mapreduce.history import AttemptHistory, JobHistory, NodeHistory, SplitHistory, State
 from mapreduce.scheduling.scheduler import Attempt, Scheduler
+from mapreduce.scheduling.slots import Slot
 from mapreduce.worker.attempts import Failed, Progressed
 from mapreduce.worker.tasks import Plan
+from minidoop.cluster.compute import slowdown_of
 from minidoop.config.home import chosen_user, own_user
 from minidoop.fs import resolve
 
 SAVE_INTERVAL_S = 1.0
 _LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
+_SETTINGS = ("mapreduce.map.speculative", "mapreduce.reduce.speculative", "dfs.replication")
 _FIGURES: dict[Literal["input_bytes", "output_bytes", "cpu_ms"], list[Counter]] = {
     "input_bytes": [Counter.REDUCE_SHUFFLE_BYTES, Counter.BYTES_READ],
     "output_bytes": [Counter.MAP_OUTPUT_MATERIALIZED_BYTES, Counter.BYTES_WRITTEN],
     "cpu_ms": [Counter.CPU_MILLISECONDS],
 }
 """Each is the first of its counters that an attempt has."""
+
+
+def _node_of(slot: Slot) -> str:
+    return min(slot.hosts - _LOOPBACK_NAMES, default="localhost")
 
 
 class Recorder:
@@ -47,7 +56,10 @@ class Recorder:
         self._attempts: dict[str, AttemptHistory] = {}
         self._log_hashes: dict[str, int] = {}
         self._counter_places: dict[Key, str] = {}
-        self.slots = 0
+        self._latest_slots: Sequence[Slot] = ()
+        self._most_slots = 0
+        self._nodes: dict[str, NodeHistory] = {}
+        self.omissions = Omissions()
         self.fatal: Failed | None = None
         """The failure that has ended the job."""
 
@@ -66,6 +78,13 @@ class Recorder:
             self._attempts[attempt_id]["has_log"] = True
             self._log_hashes[attempt_id] = hash(log)
 
+    def offered(self, slots: Sequence[Slot]) -> None:
+        if slots is not self._latest_slots:
+            self._latest_slots, self._most_slots = slots, max(self._most_slots, len(slots))
+            for (name, rack), count in Tally((_node_of(s), s.rack) for s in slots).items():
+                factor = slowdown_of(name, self._conf)
+                self._nodes[name] = NodeHistory(rack=rack, slots=count, slow_factor=factor)
+
     def launched(self, attempt: Attempt, split: InputSplit | None) -> None:
         entry = self._attempts[attempt.id] = AttemptHistory(
             id=attempt.id,
@@ -73,7 +92,7 @@ class Recorder:
             task=attempt.task.index,
             state=attempt.state,
             slot=attempt.slot.name,
-            node=min(attempt.slot.hosts - _LOOPBACK_NAMES, default="localhost"),
+            node=_node_of(attempt.slot),
             locality=attempt.locality,
             speculative=attempt.speculative,
             started_ms=self._ms(attempt.started_s),
@@ -86,13 +105,12 @@ class Recorder:
         )
         part = getattr(split, "inner", split)  # MultipleInputs wraps its splits
         if isinstance(part, FileSplit):
-            entry["split"] = SplitHistory(path=part.path, start=part.start, length=part.length)
+            entry["split"] = SplitHistory(
+                path=part.path, start=part.start, length=part.length, hosts=[*part.locations]
+            )
 
-    def progressed(self, event: Progressed, working_s: float) -> None:
+    def progressed(self, event: Progressed) -> None:
         entry, places = self._attempts[event.attempt_id], self._counter_places
-        # News takes a while to arrive, so the earliest estimate is the best.
-        working_ms = self._ms(working_s)
-        entry["working_ms"] = min(working_ms, entry.get("working_ms", working_ms))
         entry["status"] = event.status
         counters = {
             (group, name): value
@@ -142,9 +160,13 @@ class Recorder:
             partition_bytes=partition_bytes,
             attempts=[self._current(scheduler.attempts[name]) for name in self._attempts],
             submitted_ms=int(self._job_id.split("_")[1]),
-            slots=self.slots,
+            slots=self._most_slots,
             cores=usable_cores(),
+            nodes=self._nodes,
+            settings={name: conf[name] for name in _SETTINGS},
             counter_names=list(self._counter_places),
+            skipped=self.omissions.skipped,
+            given_up=self.omissions.given_up,
         )
         if self.fatal:
             record["cause"], record["record"] = self.fatal.summary, self.fatal.record
@@ -157,6 +179,8 @@ class Recorder:
         entry = self._attempts[attempt.id]
         entry["state"], entry["progress"] = attempt.state, attempt.progress
         entry["finished_ms"] = None if attempt.finished_s is None else self._ms(attempt.finished_s)
+        if attempt.working_s is not None:
+            entry["working_ms"] = self._ms(attempt.working_s)
         return entry
 
     def _ms(self, monotonic_s: float) -> int:

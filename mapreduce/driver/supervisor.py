@@ -6,8 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from mapreduce import job_log
+from mapreduce.context import skips_bad_input
 from mapreduce.counters import Counter, Counters
 from mapreduce.driver.executors.base import Executor, pack
+from mapreduce.driver.progress import ProgressBar, ProgressLines
 from mapreduce.driver.recorder import Recorder
 from mapreduce.errors import JobError, JobFailedError, JobKilledError
 from mapreduce.formats.base import InputSplit
@@ -17,6 +19,7 @@ from mapreduce.shuffle.ordering import Shape, merge_shapes
 from mapreduce.shuffle.routing import ReduceInput, Router
 from mapreduce.worker.attempts import Event, Failed, Progressed, Succeeded
 from mapreduce.worker.tasks import Assignment, Directories, Plan, TaskResult
+from minidoop.config import Configuration, SettingError
 
 _POLL_S = 0.2
 _KINDS: tuple[Kind, ...] = ("map", "reduce")
@@ -25,6 +28,15 @@ _LOCALITY_COUNTERS = {
     "rack-local": Counter.RACK_LOCAL_MAPS,
     "other": Counter.OTHER_LOCAL_MAPS,
 }
+
+
+def _policy(kind: Kind, conf: Configuration) -> Policy:
+    skips_bad_input(conf, is_map=kind == "map")  # a bad value is refused before any task starts
+    setting = f"mapreduce.{kind}.failures.maxpercent"
+    if (percent := conf.get_int(setting, 0, minimum=0)) > 100:
+        raise SettingError(f"Bad value '{percent}' for {setting}: must be at most 100")
+    attempts = conf.get_int(f"mapreduce.{kind}.maxattempts", minimum=1)
+    return Policy(attempts, conf.get_bool(f"mapreduce.{kind}.speculative"), percent)
 
 
 class Supervisor:
@@ -36,7 +48,6 @@ class Supervisor:
         # As in Hadoop, the longest split is map 0. Reducers read the maps in the input's order.
         lengths = [0 if split.keeps_place else split.length for split in splits]
         longest_first = sorted(range(len(splits)), key=lambda place: -lengths[place])
-        self._maps_in_input_order = np.argsort(longest_first).tolist()
         splits = [splits[place] for place in longest_first]
         self._job_id, self._splits = plan.job_id, splits
         self._timeout_s = conf.get_seconds("mapreduce.task.timeout", unit="ms")
@@ -44,13 +55,8 @@ class Supervisor:
             TaskState("map", index, split.length, split.locations, split.racks)
             for index, split in enumerate(splits)
         ]
-        policies = {
-            kind: Policy(
-                conf.get_int(f"mapreduce.{kind}.maxattempts", minimum=1),
-                conf.get_bool(f"mapreduce.{kind}.speculative"),
-            )
-            for kind in _KINDS
-        }
+        self._maps_in_input_order = [maps[index] for index in np.argsort(longest_first)]
+        policies = {kind: _policy(kind, conf) for kind in _KINDS}
         reducers = plan.shuffle.reducers
         self._scheduler = Scheduler(self._job_id, maps, reducers, policies, self._timeout_s)
         self._results: dict[TaskState, TaskResult] = {}
@@ -58,11 +64,14 @@ class Supervisor:
         self._partition_bytes = np.zeros(reducers, np.int64)
         self._router = Router(plan.shuffle)
         self._shape: Shape = None
-        self._shown, self._shown_s = "", 0.0
+        self._progress = ProgressLines()
 
     @contextmanager
-    def recording(self, executor: str, *, uses_dfs: bool) -> Iterator[None]:
-        """Log and record how the job ends."""
+    def recording(self, executor: str, *, uses_dfs: bool, url: str | None = None) -> Iterator[None]:
+        """Log and record how the job ends. `url` is its page."""
+        if job_log.is_in_notebook():
+            name, reducers = self._plan.conf["mapreduce.job.name"], self._plan.shuffle.reducers
+            self._progress = ProgressBar(name, self._job_id, url, has_reducers=reducers > 0)
         self._recorder = Recorder(self._plan, self._scheduler, executor, uses_dfs=uses_dfs)
         try:
             yield
@@ -87,7 +96,7 @@ class Supervisor:
         self._show_progress()
         while not scheduler.finished:
             slots = executor.slots()
-            self._recorder.slots = max(self._recorder.slots, len(slots))
+            self._recorder.offered(slots)
             for attempt in scheduler.assign(slots, self._clock()):
                 self._launch(attempt)
             events = executor.poll(_POLL_S)
@@ -95,8 +104,8 @@ class Supervisor:
                 for attempt in scheduler.nodes_lost(lost):
                     self._kill(attempt)
             self.react(events)
-        maps = list(scheduler.tasks("map"))
-        tasks = [*(maps[index] for index in self._maps_in_input_order), *scheduler.tasks("reduce")]
+        tasks = [*self._maps_in_input_order, *scheduler.tasks("reduce")]
+        self._recorder.omissions.conclude(tasks, self.counters(), self._job_id)
         return {task.winner.id: self._results[task].output_names for task in tasks if task.winner}
 
     def react(self, events: list[Event]) -> None:
@@ -139,8 +148,7 @@ class Supervisor:
         self._executor.launch(attempt.slot, assignment)
 
     def _reduce_input(self, partition: int) -> ReduceInput:
-        maps = list(self._scheduler.tasks("map"))
-        results = (self._results[maps[index]] for index in self._maps_in_input_order)
+        results = (self._results[task] for task in self._maps_in_input_order if task.winner)
         outputs = [result.map_output for result in results if result.map_output]
         return self._router.input_of(partition, outputs)
 
@@ -150,7 +158,10 @@ class Supervisor:
             return
         if news := event if isinstance(event, Progressed) else event.last:
             now_s = self._clock()
-            self._recorder.progressed(news, max(attempt.started_s, now_s - news.worked_s))
+            # News takes a while to arrive, so the earliest estimate is the best.
+            working_s = max(attempt.started_s, now_s - news.worked_s)
+            attempt.working_s = min(working_s, attempt.working_s or working_s)
+            self._recorder.progressed(news)
             self._scheduler.progressed(attempt, news.fraction, now_s)
         if isinstance(event, Failed):
             self._failed(attempt, event)
@@ -163,7 +174,9 @@ class Supervisor:
         checksum = output.checksum if output else 0
         for useless in self._scheduler.succeeded(attempt, self._clock(), checksum):
             self._kill(useless)
-        self._recorder.save_log(attempt.id, event.log)
+        skips = "".join(f"Skipped {place}\n" for place in event.skipped)
+        self._recorder.save_log(attempt.id, event.log + skips.encode(errors="backslashreplace"))
+        self._recorder.omissions.note_skipped(task, event.skipped)
         earlier, self._results[task] = self._results.get(task), event.result
         if output:
             self._shape = merge_shapes(self._shape, output.shape)
@@ -188,12 +201,16 @@ class Supervisor:
         job_log.info(
             "mapreduce.Job", f"Task Id : {attempt.id}, Status : FAILED\nError: {event.summary}"
         )
-        if not self._scheduler.failed(attempt, self._clock()):
-            task, self._recorder.fatal = attempt.task, event
+        task = attempt.task
+        if not self._scheduler.failed(attempt, self._clock()) or event.ends_job:
+            self._recorder.fatal = event
             times = "once" if task.failures == 1 else f"{task.failures} times"
             raise JobFailedError(
                 f"Job failed: {task.kind} task {task.index} failed {times}.\n{event.explanation()}"
             )
+        if task.given_up:
+            given = self._splits[task.index] if task.kind == "map" else f"partition {task.index}"
+            self._recorder.omissions.note_given_up(task, str(given), event.summary)
 
     def _kill(self, attempt: Attempt) -> None:
         self._recorder.save_log(attempt.id, self._executor.kill(attempt.id))
@@ -214,12 +231,10 @@ class Supervisor:
 
     def _show_progress(self) -> None:
         maps, reduces = (int(100 * self._scheduler.progress(kind)) for kind in _KINDS)
-        line, now_s = f" map {maps}% reduce {reduces}%", self._clock()
-        milestone = maps == 100 and reduces in (0, 100)
-        if line != self._shown and (milestone or now_s - self._shown_s >= 1):
-            job_log.info("mapreduce.Job", line)
-            self._shown, self._shown_s = line, now_s
+        self._progress.update(maps, reduces, self._clock())
 
     def _save(self, state: State, error: str = "") -> None:
+        if state != "RUNNING":
+            self._progress.end(state.lower())
         sizes = self._partition_bytes.tolist()
         self._recorder.save(state, self.counters, self._executor.log, sizes, error)

@@ -3,19 +3,26 @@
 import inspect
 import reprlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from itertools import chain
 from operator import length_hint
 from typing import Any
 
+import pyarrow as pa
+
 from mapreduce.context import Context
-from mapreduce.records import Batch
+from mapreduce.records import Batch, arrays
+from mapreduce.records.arrays import Numbers
 from mapreduce.records.batch import Emit, Pair
 from mapreduce.stages.base import MapStage
 from mapreduce.stages.batch_results import as_batches
+from mapreduce.stages.skipping import DiscardingContext, HoldingContext, good_rows, skip_input
 from mapreduce.stages.user_code import Pairs, UserCode, WatchedInput, noting
 
 MapRunner = Callable[[Iterator[Pair], Callable[[Any, Any], Iterable[Pair]], Context], Pairs]
 """`runner(records, map, context)` decides when and how `map(key, value)` is called."""
+_MapBatch = Callable[[pa.Array, pa.Array], None]
 
 
 class _Input:
@@ -31,17 +38,17 @@ class _Input:
         while (batch := self.batches.next()) is not None:
             self._keys, self._values = batch.keys.to_list(), batch.values.to_list()
             self._cursor = iter(self._keys)
-            self._context.cursors, self._context.rows_done = (self._cursor,), self._row
+            self._context.cursors, self._context.rows_done = (self._cursor,), self.row
             yield self._cursor, self._values
             self._keys = []
 
-    def _row(self) -> int:
+    def row(self) -> int:
         return len(self._keys) - length_hint(self._cursor) - 1
 
     def place(self) -> str:
         if not self._keys:
             return f"mapping {self._context.split}"
-        row, shown = self._row(), reprlib.Repr()
+        row, shown = self.row(), reprlib.Repr()
         shown.maxstring = 200
         where = self._context.record_place(row)
         return f"mapping the record at {where}: {shown.repr(self._values[row])}"
@@ -54,11 +61,14 @@ class RecordMapper(MapStage):
 
     def run(self, batches: Iterator[Batch], emit: Emit, context: Context) -> None:
         source = _Input(batches, context)
+        holding = HoldingContext(context) if context.is_skipping else None
         with (
             noting(source.place),
             context.collecting(emit) as collector,
-            self._code.started(context, collector.collect) as mapper,
+            self._code.started(holding or context, collector.collect) as mapper,
         ):
+            if holding:
+                mapper = self._skipping(mapper, holding, source)
             if self._runner:
                 records = chain.from_iterable(zip(*columns, strict=True) for columns in source)
                 collector.collect(self._runner(records, _guarded(mapper), context) or ())
@@ -66,6 +76,23 @@ class RecordMapper(MapStage):
                 return
             for keys, values in source:
                 collector.collect(chain.from_iterable(filter(None, _calls(mapper, keys, values))))
+
+    def _skipping(
+        self, mapper: Callable[[Any, Any], Pairs], holding: HoldingContext, source: _Input
+    ) -> Callable[[Any, Any], Pairs]:
+        """Return a mapper that gives nothing for a record on which `mapper` fails."""
+        context = holding.real
+
+        def call(key: Any, value: Any) -> Pairs:
+            if not isinstance(outcome := holding.call(mapper, key, value), Exception):
+                return outcome
+            if self._runner:  # which may have read ahead
+                skip_input(context, f"the key {reprlib.repr(key)} in {context.split}", outcome)
+            else:
+                skip_input(context, context.record_place(source.row()), outcome)
+            return None
+
+        return call
 
 
 def _calls(mapper: Callable[[Any, Any], Pairs], keys: Iterator[Any], values: list[Any]) -> Any:
@@ -92,17 +119,69 @@ class BatchMapper(MapStage):
         self._code = UserCode(mapper, "map", "batch mapper")
 
     def run(self, batches: Iterator[Batch], emit: Emit, context: Context) -> None:
+        start: Callable[[Emit, Context], AbstractContextManager[_MapBatch]] = self._started
+        if context.is_skipping:
+            start = self._with_stand_in if self._code.keeps_state else self._in_parts
+        with context.collecting(emit), start(emit, context) as map_batch:
+            for batch in batches:
+                with noting(lambda: f"mapping the batch that starts at {context.record_place(0)}"):
+                    map_batch(batch.keys.to_arrow(), batch.values.to_arrow())
+
+    @contextmanager
+    def _started(self, emit: Emit, context: Context | HoldingContext) -> Iterator[_MapBatch]:
         def take(results: Any) -> None:
             for result in results if isinstance(results, Iterator) else [results]:
                 for batch in as_batches(result):
                     emit(batch)
 
-        with context.collecting(emit), self._code.started(context, take) as mapper:
-            for batch in batches:
-                with noting(lambda: f"mapping the batch that starts at {context.record_place(0)}"):
-                    results = mapper(batch.keys.to_arrow(), batch.values.to_arrow())
-                    if results is not None:
-                        take(results)
+        def map_batch(keys: pa.Array, values: pa.Array) -> None:
+            if (results := mapper(keys, values)) is not None:
+                take(results)
+
+        with self._code.started(context, take) as mapper:
+            yield map_batch
+
+    @contextmanager
+    def _in_parts(self, emit: Emit, context: Context) -> Iterator[_MapBatch]:
+        """Keep what a function gives for each part of a batch that it gets through."""
+        holding = HoldingContext(context)
+
+        def map_good(keys: pa.Array, values: pa.Array) -> None:
+            _try_parts(map_batch, keys, values, holding)
+
+        with self._started(lambda batch: holding.later(partial(emit, batch)), holding) as map_batch:
+            yield map_good
+
+    @contextmanager
+    def _with_stand_in(self, emit: Emit, context: Context) -> Iterator[_MapBatch]:
+        """A failed call may have changed an instance, so a second one tries each batch first."""
+        discarding = DiscardingContext(context)
+
+        def map_good(keys: pa.Array, values: pa.Array) -> None:
+            if len(good := _try_parts(stand_in, keys, values, discarding)):
+                map_batch(arrays.pick(keys, good), arrays.pick(values, good))
+
+        with (
+            self._started(lambda batch: None, discarding) as stand_in,
+            self._started(emit, context) as map_batch,
+        ):
+            yield map_good
+
+
+def _try_parts(
+    map_batch: _MapBatch, keys: pa.Array, values: pa.Array, holding: HoldingContext
+) -> Numbers:
+    """Map ever smaller parts of a batch, and skip its bad rows. Return the others."""
+    context = holding.real
+
+    def fault(rows: slice) -> Exception | None:
+        outcome = holding.call(map_batch, keys[rows], values[rows])
+        context.progress()
+        return outcome if isinstance(outcome, Exception) else None
+
+    return good_rows(
+        len(keys), fault, lambda row, error: skip_input(context, context.record_place(row), error)
+    )
 
 
 def as_map_stage(mapper: Any, runner: MapRunner | None = None) -> MapStage | None:

@@ -9,6 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from mapreduce.context import Context
 from mapreduce.errors import JobError
 from mapreduce.records.batch import Pair
+from mapreduce.stages.skipping import DiscardingContext, HoldingContext
 
 Pairs = Iterable[Pair] | None
 T = TypeVar("T")
@@ -68,7 +69,9 @@ def _wants_context(function: Callable[..., Any], arguments: int, role: str) -> b
     )
 
 
-def bound(function: Callable[..., Any], context: Context, role: str) -> Callable[[Any, Any], Any]:
+def bound(
+    function: Callable[..., Any], context: Context | HoldingContext, role: str
+) -> Callable[[Any, Any], Any]:
     """Return `function` as one of two arguments."""
     if _wants_context(function, 2, role):
         return lambda first, second: function(first, second, context)
@@ -85,13 +88,17 @@ class UserCode:
                 raise JobError(f"The {role} {code!r} is no function and has no {method} method")
             _wants_context(code, 2, role)
 
+    @property
+    def keeps_state(self) -> bool:
+        return hasattr(self._code, self._method)
+
     @contextmanager
     def started(
-        self, context: Context, take: Callable[[Any], None]
+        self, context: Context | HoldingContext, take: Callable[[Any], None]
     ) -> Iterator[Callable[[Any, Any], Any]]:
         """Yield the function to call for each record. `take` gets what setup and cleanup give."""
         code = self._code
-        if not hasattr(code, self._method):
+        if not self.keeps_state:
             yield bound(code, context, self._role)
             return
         instance = code() if isinstance(code, type) else copy.deepcopy(code)
@@ -104,7 +111,8 @@ class UserCode:
 
         call("setup")
         yield bound(getattr(instance, self._method), context, self._role)
-        call("cleanup")
+        if not isinstance(context, DiscardingContext):
+            call("cleanup")
 
 
 @contextmanager

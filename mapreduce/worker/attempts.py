@@ -2,11 +2,13 @@
 
 import gc
 import os
+import sys
 import threading
 import time
 import traceback
+from bdb import BdbQuit
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from mapreduce.counters import Counter
 from mapreduce.inheritance.modules import is_ours
@@ -15,6 +17,25 @@ from mapreduce.worker.tasks import Task, TaskResult
 from minidoop.filesystem import unclosed
 
 REPORT_INTERVAL_S = 0.2
+_HOW_TO_DEBUG = (
+    "A worker has no terminal for a debugger. To get one, call job.apply(pairs), or run the job "
+    "with mapreduce.job.ubertask.enable=true"
+)
+
+
+class NoDebuggerError(BaseException):
+    """As for Ctrl-C, a task's `except Exception` lets it through."""
+
+
+def _refuse_breakpoint(*_: object, **__: object) -> NoReturn:
+    raise NoDebuggerError(f"breakpoint() was called. {_HOW_TO_DEBUG}")
+
+
+def refuse_breakpoints() -> None:
+    """Set up a worker. PYTHONBREAKPOINT may turn breakpoints off, or name a remote debugger."""
+    sys.breakpointhook = (
+        sys.__breakpointhook__ if os.environ.get("PYTHONBREAKPOINT") else _refuse_breakpoint
+    )
 
 
 class Progressed(NamedTuple):
@@ -30,6 +51,7 @@ class Succeeded(NamedTuple):
     attempt_id: str
     result: TaskResult
     last: Progressed
+    skipped: list[str]
     log: bytes = b""
 
 
@@ -44,6 +66,8 @@ class Failed(NamedTuple):
     record: str = ""
     """What was being processed."""
     last: Progressed | None = None
+    ends_job: bool = False
+    """Whether it is useless to try again."""
 
     def explanation(self) -> str:
         """Lead with the last exception and the record, which a traceback has only at its end."""
@@ -70,6 +94,11 @@ def failure(attempt_id: str, error: BaseException) -> Failed:
         summary, details = str(error), "\n".join([str(error), *notes])
     record = next((note for note in notes if note.startswith("While ")), "")
     failed = Failed(attempt_id, summary, details, record=record)
+    if isinstance(error, BdbQuit):  # as pdb does at once when it has no terminal
+        return failed._replace(summary=f"The debugger has quit. {_HOW_TO_DEBUG}", ends_job=True)
+    if isinstance(error, NoDebuggerError):
+        calls = "".join(traceback.format_list(users))
+        return failed._replace(summary=str(error), details=calls, ends_job=True)
     if isinstance(error, LostSegmentError):
         return failed._replace(lost_map_attempt=error.map_attempt, shuffle_error=error.counter)
     return failed
@@ -98,8 +127,8 @@ def run_attempt(task: Task, report: Callable[[Progressed], None]) -> Succeeded |
     gc.set_threshold(100_000)
     try:
         with unclosed.settling():
-            return Succeeded(attempt_id, task.run(), news())
-    except (Exception, SystemExit) as error:
+            return Succeeded(attempt_id, task.run(), news(), context.skipped)
+    except (Exception, SystemExit, NoDebuggerError) as error:
         return failure(attempt_id, error)._replace(last=news())
     finally:
         gc.set_threshold(*thresholds)

@@ -35,6 +35,7 @@ from mapreduce.records.arrow_types import walk
 from mapreduce.records.batch import BATCH_BYTES
 from mapreduce.records.row_columns import RowColumn
 from mapreduce.records.to_python import as_dicts
+from mapreduce.stages.skipping import good_rows
 from minidoop.config import Configuration
 
 _NO_FIELDS = pa.struct([])
@@ -46,6 +47,7 @@ class JsonSplit(FileSplit):
     row_type: pa.DataType = field(default=_NO_FIELDS, repr=False, compare=False)
     """The schema or, for a batch mapper without one, the fields of all the lines."""
     has_schema: bool = field(default=False, repr=False, compare=False)
+    for_batch_mapper: bool = field(default=False, repr=False, compare=False)
 
 
 class _JsonColumn(RowColumn):
@@ -92,6 +94,20 @@ class _JsonColumn(RowColumn):
             return np.zeros(len(self), bool)
         return np.array([name in row and row[name] is None for row in self._values()])
 
+    def fault(self) -> RecordError | None:
+        """Return why one of the lines cannot be a record."""
+        try:
+            if self._split.has_schema:
+                self.to_arrow()
+            elif self._split.for_batch_mapper:
+                with self._placing_errors(RecordError):
+                    json_rows.check_objects(self._values())
+            else:
+                self._values()
+        except RecordError as error:
+            return error
+        return None
+
     def widened(self, row_type: pa.DataType) -> pa.DataType:
         """Return a type that also holds these lines."""
         if json_rows.read_with_arrow(self._text, row_type, "error") is not None:
@@ -108,12 +124,16 @@ class _JsonColumn(RowColumn):
         try:
             yield
         except FieldError as error:
-            place = f"{self._split.path}, in the lines from offset {self._offsets[0]}"
-            raise raised(f"{place}: {error}") from None
+            place = f"{'at' if len(self) == 1 else 'in the lines from'} offset {self._offsets[0]}"
+            raise raised(f"{self._split.path}, {place}: {error}") from None
 
 
 class _Reader(LineRecordReader):
     split: JsonSplit
+
+    def __init__(self, split: JsonSplit, context: Context) -> None:
+        super().__init__(split, context)
+        self._context = context
 
     def batches(self) -> Iterator[Batch]:
         return (Batch(nulls(len(column)), column) for column in self.columns())
@@ -125,8 +145,20 @@ class _Reader(LineRecordReader):
         for batch in super().batches():
             text, offsets = batch.values.array, np.asarray(self.offsets)
             for start in range(0, len(text), step):
-                self.offsets = offsets[start : start + step]
-                yield _JsonColumn(text[start : start + step], self.offsets, self.split)
+                lines, places = text[start : start + step], offsets[start : start + step]
+                if self._context.is_skipping:
+                    good = self._good_rows(lines, places)
+                    lines, places = arrays.pick(lines, good), places[good]
+                if len(lines):
+                    self.offsets = places
+                    yield _JsonColumn(lines, places, self.split)
+
+    def _good_rows(self, lines: pa.Array, offsets: Numbers) -> Numbers:
+        return good_rows(
+            len(lines),
+            lambda rows: _JsonColumn(lines[rows], offsets[rows], self.split).fault(),
+            lambda _, error: self._context.skip(error),
+        )
 
     def batch(self, lines: Lines) -> Batch:
         batch = super().batch(lines)
@@ -177,6 +209,7 @@ class JsonLinesInputFormat(LineInputFormat):
             return [replace(split, row_type=declared, has_schema=True) for split in found]
         if not found or not conf.get_bool(BATCH_MAPPER, False):
             return found
+        found = [replace(split, for_batch_mapper=True) for split in found]
         row_type = _row_type(found, conf)
         return [replace(split, row_type=row_type) for split in found]
 
