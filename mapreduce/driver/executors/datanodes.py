@@ -88,10 +88,15 @@ class DatanodeExecutor(LocalExecutor):
         lost, self._lost = self._lost, set()
         return lost
 
+    def log(self, attempt_id: str) -> bytes:
+        if running := self._attempts.get(attempt_id):  # its worker may be done, and the news held
+            return running.pace.worker.log.contents()
+        return super().log(attempt_id)
+
     def kill(self, attempt_id: str) -> bytes:
         log = super().kill(attempt_id)
-        running = self._attempts.pop(attempt_id, None)
-        return running.pace.worker.log.contents() if running else log
+        self._attempts.pop(attempt_id, None)
+        return log
 
     def _new_worker(self, slot: Slot) -> WorkerProcess:
         place = {NODE_VARIABLE: _node_of(slot), RACK_VARIABLE: slot.rack}
