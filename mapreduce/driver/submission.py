@@ -97,7 +97,7 @@ def _run(plan: Plan, output: Committer | Dataset | None, client: Any) -> Counter
         job_log.info("mapreduce.Job", f"Running job: {job_id}")
         uber = str(executor.name == "uber").lower()
         job_log.info("mapreduce.Job", f"Job {job_id} running in uber mode : {uber}")
-        with supervisor.recording(executor.name, uses_dfs=_uses_dfs(plan)):
+        with supervisor.recording(executor.name, uses_dfs=_uses_dfs(plan), url=url):
             writers = supervisor.run(executor, Directories(scratch_uri, staging_uri))
             executor.close()
             if output is not None:

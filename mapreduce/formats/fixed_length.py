@@ -20,7 +20,7 @@ RECORD_LENGTH = "fixedlengthinputformat.record.length"
 class _Reader(FileReader):
     def __init__(self, split: FileSplit, context: Context, length: int) -> None:
         super().__init__(split, context)
-        self._length = length
+        self._context, self._length = context, length
 
     def batches(self) -> Iterator[Batch]:
         split, length = self.split, self._length
@@ -35,7 +35,8 @@ class _Reader(FileReader):
                 return
             if rest := len(data) % length:
                 cause = f"Partial record(length = {rest}) found at the end; each has {length} bytes"
-                raise source.damaged(cause, source.position - rest)
+                self._context.skip(source.damaged(cause, source.position - rest))
+                data = data[:-rest]
             edges = np.arange(0, len(data) + 1, length)
             self.offsets = start + edges[:-1]
             values = Column(writables.BytesWritable, arrays.from_offsets(edges, data))

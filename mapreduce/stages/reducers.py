@@ -10,6 +10,7 @@ from mapreduce.context import Context
 from mapreduce.errors import RecordError
 from mapreduce.records.batch import Emit, Groups
 from mapreduce.stages.base import ReduceStage
+from mapreduce.stages.skipping import HoldingContext, skipping_groups
 from mapreduce.stages.user_code import Pairs, UserCode, WatchedInput, noting
 
 _NO_KEY: Any = object()
@@ -33,6 +34,7 @@ class _Input:
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._starts: list[int] = []
+        self._stop = 0  # the row at which the values that are being read end
         self.key = _NO_KEY
 
     def results(self, reducer: Callable[[Any, Any], Pairs]) -> Iterator[Pairs]:
@@ -40,8 +42,8 @@ class _Input:
         self._advance()
         while self._keys:
             values, starts, keys = self._values, self._starts, iter(self._keys)
-            for stop, start, self.key in zip(starts[1:], starts, keys, strict=False):
-                group = iter(values[start:stop])
+            for self._stop, start, self.key in zip(starts[1:], starts, keys, strict=False):
+                group = iter(values[start : self._stop])
                 context.cursors = keys, group
                 yield reducer(self.key, group)
             self.key = next(keys)
@@ -57,20 +59,25 @@ class _Input:
             self._keys = []
             return False
         self._keys, self._values = groups.first_keys().to_list(), groups.values.to_list()
-        self._starts = groups.starts.tolist()
+        self._starts, self._stop = groups.starts.tolist(), 0
+        if not self._context.is_map:
+            self._context.rows_done = self._rows_done
         return True
+
+    def _rows_done(self) -> int:
+        return self._stop - sum(map(length_hint, self._context.cursors[-1:]))
 
     def _last_group(self) -> Iterator[Iterator[Any]]:
         """Yield the pieces of the group that ends this batch, which may go on in later ones."""
-        yield self._watched(self._values[self._starts[-1] :])
+        yield self._watched(self._starts[-1], len(self._values))
         while self._advance():
             if self._keys:
-                yield self._watched(self._values[: self._starts[0]])
+                yield self._watched(0, self._starts[0])
                 return
-            yield self._watched(self._values)
+            yield self._watched(0, len(self._values))
 
-    def _watched(self, values: list[Any]) -> Iterator[Any]:
-        self._context.cursors = (cursor := iter(values),)
+    def _watched(self, start: int, stop: int) -> Iterator[Any]:
+        self._context.cursors, self._stop = (cursor := iter(self._values[start:stop]),), stop
         return cursor
 
 
@@ -86,9 +93,13 @@ class GroupReducer(ReduceStage):
             key = "" if source.key is _NO_KEY else f" on the key {reprlib.repr(source.key)}"
             return f"running the {self._role}{key}"
 
+        # A combiner runs in a map, and skips nothing.
+        holding = HoldingContext(context) if context.is_skipping and not context.is_map else None
         with (
             noting(place),
             context.collecting(emit) as collector,
-            self._code.started(context, collector.collect) as reducer,
+            self._code.started(holding or context, collector.collect) as reducer,
         ):
+            if holding:
+                reducer = skipping_groups(reducer, holding)
             collector.collect(chain.from_iterable(filter(None, source.results(reducer))))

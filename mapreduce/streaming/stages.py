@@ -5,6 +5,7 @@ import signal
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from mapreduce.context import Context
@@ -15,6 +16,7 @@ from mapreduce.streaming.framing import InputLines, OutputLines
 from mapreduce.streaming.launch import started
 from mapreduce.streaming.pipes import Pipes
 from mapreduce.streaming.reporter import Reporter
+from mapreduce.streaming.skipping import Screen
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,10 @@ class Program:
     def pipe(self, batches: Iterator[Batch], emit: Emit, context: Context) -> None:
         reporter = Reporter(context)
         strict = context.conf.get_bool("stream.non.zero.exit.is.failure", True)
-        with started(self.words, environment(context.conf, self.variables)) as child:
+        start = partial(started, self.words, environment(context.conf, self.variables))
+        if strict and context.is_skipping and self.role == "mapper":
+            batches = Screen(start, self.input.encode, context).passing(batches)
+        with start() as child:
             pipes = Pipes(child, map(self.input.encode, batches), reporter.write, context.progress)
             for batch in self.output.decode(pipes.output(failure_is_final=strict)):
                 emit(batch)

@@ -22,7 +22,7 @@ from typing import NamedTuple, NoReturn
 from mapreduce.inheritance import rebuilding
 from mapreduce.inheritance.modules import own_modules, places
 from mapreduce.inheritance.process import restoring_process, set_environment
-from mapreduce.worker.attempts import Event, failure, run_attempt
+from mapreduce.worker.attempts import Event, failure, refuse_breakpoints, run_attempt
 from mapreduce.worker.forking import flush_output, in_child, threads_and_files
 from mapreduce.worker.setup import WorkerSetup, set_up_process
 from mapreduce.worker.tasks import Assignment, Plan, Task
@@ -105,6 +105,7 @@ class Worker:
         try:
             assignment: Assignment = pickle.loads(packed)
             set_up_process(plan, assignment)
+            refuse_breakpoints()
             event: Event = run_attempt(Task(plan, assignment), self._report)
             # Looking at each name would copy hundreds of this fork's pages.
             if len(sys.modules) != len(self._modules):

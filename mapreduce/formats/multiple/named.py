@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from mapreduce.formats.lazy import LazyOutputFormat
 from mapreduce.formats.multiple.file_set import FileSet
 from mapreduce.formats.text import TextOutputFormat
 from mapreduce.records import Batch, Collector
+from mapreduce.stages.skipping import HoldingContext
 from minidoop.config import Configuration
 from minidoop.fs import FileSystem
 
@@ -120,7 +122,7 @@ class MultipleOutputs(FilterOutputFormat):
 
     def write(
         self,
-        context: Context,
+        context: Context | HoldingContext,
         name: str | None,
         key: Any,
         value: Any,
@@ -132,6 +134,10 @@ class MultipleOutputs(FilterOutputFormat):
 
         With `path` it goes to `path-r-00000`; then a `name` of None means the main format.
         """
+        if isinstance(context, HoldingContext):
+            write = partial(self.write, context.real, name, suffix=suffix, path=path)
+            context.later(write, key, value)
+            return
         outputs = _tasks.get(context) or _outputs_of(context)
         if (number := outputs.targets.get((name, suffix, path))) is None:
             number = outputs.add(*self._target(name, suffix, path))
