@@ -1,6 +1,7 @@
 """Where a job's tasks run: on Dask, on the datanodes, in local workers or in the driver."""
 
 import threading
+import weakref
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -39,7 +40,7 @@ def choose_executor(
 
         return DaskExecutor(conf, client, {host for s in splits for host in s.locations})
     if must_use_driver(conf, client):
-        return UberExecutor(supervisor.react, user_code=has_user_code(plan))
+        return _in_driver(supervisor, has_user_code(plan))
     # Whoever tries a job on a sample wants to see what it prints.
     echo = is_tiny and not conf.is_set(_UBER)
     # A job on local files neither needs the cluster nor starts it.
@@ -49,7 +50,7 @@ def choose_executor(
         return DatanodeExecutor(conf, echo=echo)
     is_tuned = any(map(conf.is_set, (_UBER, *_NEEDS_WORKERS)))
     if is_tiny and not is_tuned and _may_use_driver(conf) and not has_user_code(plan):
-        return UberExecutor(supervisor.react, user_code=False)
+        return _in_driver(supervisor, user_code=False)
     from mapreduce.driver.executors.local import LocalExecutor, usable_cores
 
     workers = conf.get_int("mapreduce.local.map.tasks.maximum", usable_cores(), minimum=1)
@@ -62,6 +63,12 @@ def must_use_driver(conf: Configuration, client: Any) -> bool:
 
 def wants_datanodes(conf: Configuration, client: Any) -> bool:
     return has_slots(conf) and not _wants_dask(conf, client) and not conf.get_bool(_UBER, False)
+
+
+def _in_driver(supervisor: Supervisor, user_code: bool) -> Executor:
+    # In a cycle, the job and the dataset that it has read would wait for the garbage collector.
+    weak = weakref.proxy(supervisor)
+    return UberExecutor(lambda events: weak.react(events), user_code=user_code)
 
 
 def _wants_dask(conf: Configuration, client: Any) -> bool:

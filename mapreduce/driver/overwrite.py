@@ -68,7 +68,7 @@ def refuse_to_lose(needed: Iterable[Needed], fs: FileSystem, output: str) -> Non
             return is_within(path, output)
         # Links, mounts and a disk that ignores case all give one directory several names.
         with suppress(OSError):
-            if os.path.samefile(path, output):
+            if path == output or os.path.samefile(path, output):
                 return True
         return any(map(holds, {os.path.dirname(path), os.path.realpath(path)} - {path}))
 

@@ -10,6 +10,10 @@ def test_a_protected_directory_stays_until_it_is_empty(new_cluster):
             fs.delete(path, recursive=True)
         with fails_with("EACCES", "protected directory /a/kept"):
             fs.rename(path, "/moved")
+        with fails_with("EACCES", "protected directory /a/kept"):
+            fs.check_replaceable(path)
+        with fails_with("EACCES", "protected directory /a/kept"):
+            fs.replace_directory("/user", path)
     fs.delete("/a/kept-not")
     fs.delete("/a/kept/f")
     fs.delete("/a", recursive=True)
