@@ -5,7 +5,7 @@ hadoop jar max_temperature.py IN OUT
 
 import sys
 
-from mapreduce import Job
+from mapreduce import Job, Max
 
 MISSING = "+9999"
 TRUSTED = "01459"
@@ -16,10 +16,5 @@ def readings(offset, record):
         yield record[15:19], int(record[87:92])
 
 
-def highest(year, temperatures):
-    yield year, max(temperatures)
-
-
 if __name__ == "__main__":
-    job = Job("max temperature", mapper=readings, combiner=highest, reducer=highest)
-    job.run(sys.argv[1], sys.argv[2])
+    Job("max temperature", mapper=readings, reducer=Max).run(sys.argv[1], sys.argv[2])

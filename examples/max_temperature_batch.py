@@ -7,7 +7,7 @@ import sys
 
 import pyarrow.compute as pc
 
-from mapreduce import Job
+from mapreduce import Job, Max
 
 
 def readings(offsets, records):
@@ -20,10 +20,5 @@ def readings(offsets, records):
     return field(15, 19).filter(valid), temperatures.filter(valid)
 
 
-def highest(year, temperatures):
-    yield year, max(temperatures)
-
-
 if __name__ == "__main__":
-    job = Job("max temperature", batch_mapper=readings, combiner=highest, reducer=highest)
-    job.run(sys.argv[1], sys.argv[2])
+    Job("max temperature", batch_mapper=readings, reducer=Max).run(sys.argv[1], sys.argv[2])

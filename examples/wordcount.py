@@ -5,7 +5,7 @@ hadoop jar wordcount.py -D mapreduce.job.reduces=2 IN OUT
 
 import sys
 
-from mapreduce import Job
+from mapreduce import Job, Sum
 
 
 def words(offset, line):
@@ -13,9 +13,5 @@ def words(offset, line):
         yield word, 1
 
 
-def total(word, counts):
-    yield word, sum(counts)
-
-
 if __name__ == "__main__":
-    Job("wordcount", mapper=words, combiner=total, reducer=total).run(sys.argv[1], sys.argv[2])
+    Job("wordcount", mapper=words, reducer=Sum).run(sys.argv[1], sys.argv[2])

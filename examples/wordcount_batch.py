@@ -7,7 +7,7 @@ import sys
 
 import pyarrow.compute as pc
 
-from mapreduce import Job
+from mapreduce import Job, Sum
 
 
 def words(offsets, lines):
@@ -15,10 +15,5 @@ def words(offsets, lines):
     return tokens.filter(pc.binary_length(tokens).cast("bool")), 1
 
 
-def total(word, counts):
-    yield word, sum(counts)
-
-
 if __name__ == "__main__":
-    job = Job("wordcount", batch_mapper=words, combiner=total, reducer=total)
-    job.run(sys.argv[1], sys.argv[2])
+    Job("wordcount", batch_mapper=words, reducer=Sum).run(sys.argv[1], sys.argv[2])

@@ -14,8 +14,8 @@ from mapreduce import (
     JobError,
     SequenceFileInputFormat,
     SequenceFileOutputFormat,
+    Sum,
 )
-from mapreduce.examples.support.sums import SumReducer
 from mapreduce.examples.support.temporary import temporary_directory
 
 
@@ -49,8 +49,7 @@ def main(args: list[str]) -> int:
         Job(
             "grep-search",
             batch_mapper=Matches(pattern, int(group)),
-            combiner=SumReducer,
-            reducer=SumReducer,
+            reducer=Sum,
             output_format=SequenceFileOutputFormat,
         ).run(source, f"{directory}/counts")
         Job(

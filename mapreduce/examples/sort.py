@@ -3,12 +3,7 @@
 import argparse
 import time
 
-import numpy as np
-
-from mapreduce import Column, InputFormat, Job
-from mapreduce.examples.support.total_order import TotalOrderPartitioner, sample_splits
-from mapreduce.hadoop_classes import configured
-from minidoop.config import Configuration
+from mapreduce import Job
 
 INPUT_FORMAT = "mapreduce.job.inputformat.class"
 OPTIONS = {
@@ -18,27 +13,6 @@ OPTIONS = {
     "-outKey": "mapreduce.job.output.key.class",
     "-outValue": "mapreduce.job.output.value.class",
 }
-
-
-def sample_keys(
-    source: str, conf: Configuration, share: float, size: int, max_splits: int
-) -> list[Column]:
-    """Draw `share` of the keys of some splits, and keep a random `size` of those."""
-    reading = configured(conf, INPUT_FORMAT, InputFormat)  # type: ignore[type-abstract]
-    assert reading
-    random = np.random.default_rng()
-    kept: list[Column] = []
-    tickets = np.zeros(0)
-    for batches in sample_splits(reading, source, conf, max_splits if max_splits > 0 else 10**9):
-        for batch in batches:
-            draws = random.random(len(batch))
-            rows = np.flatnonzero(draws < share)
-            tickets = np.append(tickets, draws[rows])
-            kept.append(batch.keys[rows])
-            if len(tickets) > 2 * size:
-                lowest = np.argpartition(tickets, size)[:size]
-                kept, tickets = [Column.concat(kept)[lowest]], tickets[lowest]
-    return kept
 
 
 def parse(args: list[str]) -> argparse.Namespace:
@@ -57,13 +31,8 @@ def main(args: list[str]) -> int:
         INPUT_FORMAT: "SequenceFileInputFormat",
         OPTIONS["-outFormat"]: "SequenceFileOutputFormat",
     } | {name: value for name in OPTIONS.values() if (value := getattr(options, name))}
-    job = Job("sorter", conf=settings)
-    if options.totalOrder:
-        print("Sampling input to effect total-order sort...")
-        conf = Configuration.load(settings)
-        share, size, max_splits = options.totalOrder
-        samples = sample_keys(options.input, conf, share, max(1, int(size)), int(max_splits))
-        job.partitioner = TotalOrderPartitioner(samples, conf.get_int(OPTIONS["-r"], minimum=1))
+    # Hadoop's three numbers say how to sample the input. Our ranges come from the maps' output.
+    job = Job("sorter", total_order=bool(options.totalOrder), conf=settings)
     date_format, started_s = "%a %b %d %H:%M:%S %Z %Y", time.monotonic()
     print(f"Job started: {time.strftime(date_format)}", flush=True)
     job.run(options.input, options.output)

@@ -5,8 +5,7 @@ import sys
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mapreduce import IntWritable, Job, Text
-from mapreduce.examples.support.sums import SumReducer
+from mapreduce import IntWritable, Job, Sum, Text
 
 
 def words(offsets: pa.Array, lines: pa.Array) -> tuple[pa.Array, int]:
@@ -24,11 +23,6 @@ def main(args: list[str]) -> int:
     if len(args) < 2:
         print("Usage: wordcount <in> [<in>...] <out>", file=sys.stderr)
         return 2
-    Job(
-        "word count",
-        batch_mapper=words,
-        combiner=SumReducer,
-        reducer=SumReducer,
-        map_output_types=(Text, IntWritable),
-    ).run(args[:-1], args[-1])
+    job = Job("word count", batch_mapper=words, reducer=Sum, map_output_types=(Text, IntWritable))
+    job.run(args[:-1], args[-1])
     return 0

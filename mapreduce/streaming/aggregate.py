@@ -1,4 +1,7 @@
-"""`-reducer aggregate`: a key such as `LongValueSum:apples` says how its values are merged."""
+"""Hadoop's own reducers for streaming.
+
+Under `-reducer aggregate`, a key such as `LongValueSum:apples` says how its values are merged.
+"""
 
 import math
 import operator
@@ -8,7 +11,29 @@ from functools import reduce
 from typing import NamedTuple
 
 from mapreduce.errors import RecordError
+from mapreduce.records import Column
 from mapreduce.records.java_floats import java_float
+from mapreduce.shuffle.aggregation.base import States
+from mapreduce.shuffle.aggregation.sums import LongSumReducer
+
+
+class TextSum(LongSumReducer):
+    """Hadoop's sum reducers, for the values that a program writes, which are text."""
+
+    def states(self, values: Column) -> States:
+        if values.type.python_type is str:
+            texts, rows = values.distinct()
+            values = Column.of(list(map(self._integer, texts)))[rows]
+        return super().states(values)
+
+    def _integer(self, text: str) -> int:
+        try:
+            return int(text)
+        except ValueError:
+            raise self.refusal(text, "whole numbers") from None
+
+    def __repr__(self) -> str:
+        return "LongSumReducer"
 
 
 class _Aggregator(NamedTuple):

@@ -18,6 +18,8 @@ from minidoop.config import Configuration
 _JAVA_MAPPERS = {"IdentityMapper": IdentityMapper}
 _JAVA_REDUCERS = {
     "IdentityReducer": IdentityReducer,
+    "IntSumReducer": aggregate.TextSum,
+    "LongSumReducer": aggregate.TextSum,
     "ValueAggregatorCombiner": aggregate.combine,
     "ValueAggregatorReducer": aggregate.report,
 }

@@ -10,11 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mapreduce import Batch, Column, Job, SequenceFileInputFormat, SequenceFileOutputFormat
+from mapreduce import Job, SequenceFileInputFormat, SequenceFileOutputFormat
 from mapreduce.examples import PROGRAMS, pi, teragen
-from mapreduce.examples.support.sums import SumReducer
-from mapreduce.examples.support.total_order import TotalOrderPartitioner
-from mapreduce.shuffle.grouping import group_sorted
 
 JAR = "/opt/hadoop/share/hadoop/mapreduce/hadoop-mapreduce-examples-3.3.6.jar"
 LOCAL = {"fs.defaultFS": "file:///", "mapreduce.job.ubertask.enable": "true"}
@@ -46,19 +43,6 @@ def test_wordcount_splits_where_java_does(example):
     example("wordcount", "a", "b", "out")
     expected = b"a\t1\na\x1c\t1\na\xe3\x80\x80b\t1\nb\t2\nx\x0by\t1\n\xff\t1\n"
     assert parts("out") == [expected]
-
-
-@given(st.lists(st.lists(st.tuples(st.text("ab", max_size=1), st.integers(-9, 9)), min_size=1)))
-def test_sums_run_on_through_any_number_of_batches(chunks):
-    pairs = [pair for chunk in chunks for pair in chunk]
-    rows = iter(sorted(pairs))
-    sides = [zip(*(next(rows) for _ in chunk), strict=True) for chunk in chunks]
-    results = []
-    batches = (Batch(*map(Column.of, side)) for side in sides)
-    SumReducer().run(group_sorted(batches), results.append, None)
-    keys = sorted(dict(pairs))
-    expected = [(key, sum(value for other, value in pairs if other == key)) for key in keys]
-    assert [pair for batch in results for pair in batch.pairs()] == expected
 
 
 @pytest.mark.parametrize(
@@ -125,20 +109,7 @@ def test_sort_in_total_order_shares_the_keys_out(example):
         *("in", "out"),
     )
     assert b"".join(parts("out")) == b"".join(sorted(lines))
-    assert all(1500 < part.count(b"\n") < 4500 for part in parts("out"))
-
-
-@given(
-    st.sampled_from([st.text("ab\0", max_size=3), st.integers(-9, 9), st.tuples(st.booleans())]),
-    st.data(),
-    st.integers(1, 9),
-)
-def test_partitions_ascend_with_their_keys(kind, data, reducers):
-    sample, keys = (sorted(data.draw(st.lists(kind, min_size=1))) for _ in range(2))
-    partitioner = TotalOrderPartitioner([Column.of(sample[::-1])], reducers)
-    cuts = [sample[number * len(sample) // reducers] for number in range(1, reducers)]
-    found = partitioner.partition(Batch(Column.of(keys), Column.of(keys)), reducers)
-    assert found.tolist() == [sum(cut <= key for cut in cuts) for key in keys]
+    assert all(2700 < part.count(b"\n") < 3300 for part in parts("out"))
 
 
 @pytest.mark.parametrize(
