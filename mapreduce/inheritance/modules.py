@@ -43,11 +43,12 @@ def own_modules(names: Iterable[str], packages: Collection[str] = ()) -> dict[st
     The script is always in.
     """
     loaded = sys.modules.copy()
-    found = {name: places(loaded[name]) for name in names if name in loaded}
-    libraries = set()
-    for name, paths in found.items():
-        package = package_of(name)
-        for path in paths:
+    found, libraries = {}, set()
+    for name in names:
+        if name not in loaded or (package := package_of(name)) in libraries:
+            continue
+        found[name] = places(loaded[name])
+        for path in found[name]:
             is_library = is_ours(path) or (is_installed(path) and package not in packages)
             if is_library or path.endswith(tuple(EXTENSION_SUFFIXES)):
                 libraries.add(package)

@@ -13,7 +13,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from importlib import import_module, invalidate_caches
 from multiprocessing.connection import Connection
@@ -21,10 +21,10 @@ from typing import NamedTuple, NoReturn
 
 from mapreduce.inheritance import rebuilding
 from mapreduce.inheritance.modules import own_modules, places
-from mapreduce.inheritance.process import restoring_process, set_environment
+from mapreduce.inheritance.process import restoring_environment, restoring_process, set_environment
 from mapreduce.worker.attempts import Event, failure, refuse_breakpoints, run_attempt
 from mapreduce.worker.forking import flush_output, in_child, threads_and_files
-from mapreduce.worker.setup import WorkerSetup, set_up_process
+from mapreduce.worker.setup import WorkerSetup, set_up_process, task_variables
 from mapreduce.worker.tasks import Assignment, Plan, Task
 from minidoop.config.configuration import AUTOSTART_VARIABLE
 
@@ -72,8 +72,12 @@ class Worker:
 
     def _run_in_turn(self, plan: Plan, attempt_id: str, assignment: bytes) -> NoReturn:
         self._modules = set(sys.modules)
+        sets_variables = any(
+            task_variables(plan.conf, kind).keys() != {AUTOSTART_VARIABLE}
+            for kind in ("map", "reduce")
+        )
         while True:
-            with restoring_process():
+            with restoring_environment() if sets_variables else nullcontext():
                 self._run(plan, attempt_id, assignment)
             attempt_id, assignment = self._connection.recv()
 
@@ -124,6 +128,7 @@ class Worker:
         imported = [name for name in sys.modules.copy() if name not in self._modules]
         own = own_modules(imported, plan.own_packages)
         self._refuse_edited(path for module in own.values() for path in places(module))
+        self._modules.update(imported)
         # A library may have read the task's own variables, which an earlier import would miss.
         changed = {name for name, _ in os.environ.items() ^ self._setup.environment.items()}
         is_usual = changed <= {AUTOSTART_VARIABLE, "PWD"}

@@ -1,7 +1,8 @@
 """The warm process: loads our code and its libraries once, and forks a worker for each request.
 
 It never sees a job, so it has nothing to carry from one to the next. A request is a set of file
-descriptors. The first of them is told the worker's process id, and later its exit status.
+descriptors. The first of them is told the worker's process id, and later its exit status, or else
+why there is no worker.
 """
 
 import gc
@@ -13,9 +14,14 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
+# The unused imports are those that most tasks, or the modules of most jobs, would otherwise repeat.
+# They also come before a script's directory can shadow a library.
 import numpy.random  # noqa: F401
 
-import mapreduce.api  # noqa: F401  (before a script's directory can shadow a library)
+import minidoop.client.bulk
+import minidoop.client.writer
+import minidoop.cluster.autostart  # noqa: F401
+from mapreduce import Job  # noqa: F401
 from mapreduce.worker.forking import fork, run_and_exit
 from mapreduce.worker.process import Worker
 from minidoop.host.allocator import keep_freed_memory
@@ -45,9 +51,13 @@ class _Forker:
 
     def _fork(self, news: int, *files: int) -> None:
         listener = Connection(news)
-        if not (worker := fork()):
-            run_and_exit(lambda: self._become_worker(listener, *files))
-        self._listeners[worker] = listener
+        try:
+            if not (worker := fork()):
+                run_and_exit(lambda: self._become_worker(listener, *files))
+            self._listeners[worker] = listener
+        except OSError as error:
+            with listener, suppress(ConnectionError):
+                listener.send(error.strerror)
         for file in files:
             os.close(file)
 
@@ -77,6 +87,8 @@ class _Forker:
 
 def main() -> NoReturn:
     os.chdir("/")  # or the driver's first directory could never be unmounted
+    for number in 1, 2:  # the driver has a thread that reads these until they are closed
+        os.dup2(0, number)
     # Each line is passed on at once, since a worker may be killed at any moment.
     sys.stdout, sys.stderr = (
         os.fdopen(number, "w", 1, "utf-8", "surrogateescape", closefd=False) for number in (1, 2)

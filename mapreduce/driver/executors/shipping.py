@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 import sys
 import time
 import zipfile
@@ -28,8 +29,8 @@ class Shipment:
     scratch_uri: str
     conf: Configuration
     files: list[SideFile]
-    setup: WorkerSetup
-    """Without its plan, which may be large."""
+    environment: dict[str, str]
+    """It may hold a token, so it is not stored in the scratch space."""
 
 
 def _source_files() -> Iterator[tuple[str, bytes]]:
@@ -87,8 +88,10 @@ def ship(plan: Plan, files: list[SideFile], scratch_uri: str, *, same_disk: bool
     # A task that cannot find the cluster must not start another on its own host.
     conf["minidoop.autostart"] = False
     setup, modules = WorkerSetup.of(plan), _zipped(() if same_disk else _source_files())
+    visible = [entry for entry in setup.import_path if same_disk and not is_installed(f"{entry}/")]
+    pickled = pickle.dumps(setup._replace(import_path=visible))
     # These keep their replicas whatever the job's output has: no task could be rerun without them.
-    for name, data in ("plan", setup.plan), ("modules.zip", modules):
+    for name, data in ("setup", pickled), ("modules.zip", modules):
         with fs.create(f"{directory}/{name}", replication=3) as file:
             file.write(data)
     # Workers fetch these at different times, so they get copies, which nobody replaces.
@@ -97,21 +100,23 @@ def ship(plan: Plan, files: list[SideFile], scratch_uri: str, *, same_disk: bool
         uri = fs.qualify(f"{directory}/files/{number}/{os.path.basename(side_file.uri)}")
         copy_tree(side_file.uri, uri, conf, replication=3)
         shipped.append(side_file._replace(uri=uri))
-    visible = [entry for entry in setup.import_path if same_disk and not is_installed(f"{entry}/")]
-    setup = setup._replace(plan=b"", import_path=visible, environment=_environment())
-    return Shipment(plan.job_id, scratch_uri, conf, shipped, setup)
+    return Shipment(plan.job_id, scratch_uri, conf, shipped, _environment())
 
 
 def receive(shipment: Shipment, directory: str) -> WorkerSetup:
     """Fetch the job into a local `directory`."""
     conf = shipment.conf.copy()
-    if token := shipment.setup.environment.get("MINIDOOP_TOKEN"):
+    if token := shipment.environment.get("MINIDOOP_TOKEN"):
         conf["minidoop.token"] = token
     fs, scratch = resolve(shipment.scratch_uri, conf)
     modules = os.path.join(directory, "modules")
     with fs.open(f"{scratch}/modules.zip", "rb") as file, zipfile.ZipFile(file) as archive:
         archive.extractall(modules)
     localize(shipment.files, side_files := os.path.join(directory, "files"), conf)
-    plan, path = fs.read_bytes(f"{scratch}/plan"), [*shipment.setup.import_path, modules]
-    setup = shipment.setup._replace(plan=plan, made_s=time.time())
-    return setup._replace(import_path=path, side_files=side_files)
+    setup: WorkerSetup = pickle.loads(fs.read_bytes(f"{scratch}/setup"))
+    return setup._replace(
+        made_s=time.time(),
+        import_path=[*setup.import_path, modules],
+        side_files=side_files,
+        environment=shipment.environment,
+    )

@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 
+from mapreduce.driver.executors.task_log import PipedLog
 from mapreduce.errors import JobError
 from mapreduce.inheritance.hashes import same_hashes
 
@@ -52,11 +53,14 @@ class _WarmProcess:
     def __init__(self, environment: Mapping[str, str], conditions: object) -> None:
         self.conditions = conditions
         self.requests, theirs = socket.socketpair()
-        with theirs:
+        self.log = PipedLog(echo=False)
+        """Of its start-up."""
+        with theirs, self.log.inlets() as (stdout, stderr):
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "mapreduce.worker.warm", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
                 pass_fds=[theirs.fileno()],
                 env=environment,
                 start_new_session=True,
@@ -64,20 +68,24 @@ class _WarmProcess:
 
 
 _started: list[_WarmProcess] = []  # only the last takes requests
-_lock = threading.RLock()
+_lock = threading.Lock()
 
 
-def warm_up(environment: Mapping[str, str]) -> socket.socket:
-    """Start a warm process for workers with this environment, unless the last one will do."""
+def warm_up() -> None:
+    """Have the process start now, without waiting for it, since a job is about to need it."""
     with _lock:
-        conditions = _start_conditions(environment)
-        if _started and _started[-1].conditions == conditions:
-            return _started[-1].requests
+        _warm_process(worker_environment())
+
+
+def _warm_process(environment: Mapping[str, str]) -> _WarmProcess:
+    """Start one for workers with this environment, unless the last one will do."""
+    conditions = _start_conditions(environment)
+    if not _started or _started[-1].conditions != conditions:
         for earlier in _started:
             earlier.requests.close()
         _started[:] = [earlier for earlier in _started if earlier.process.poll() is None]
         _started.append(_WarmProcess(environment, conditions))
-        return _started[-1].requests
+    return _started[-1]
 
 
 class ForkedProcess:
@@ -88,13 +96,18 @@ class ForkedProcess:
         self._news: Connection
         with _lock:
             for _ in range(2):  # the warm process may have been killed
-                with suppress(ConnectionError, EOFError):
-                    self._request(warm_up(environment), files)
-                    self.pid: int = self._news.recv()
-                    return
-                self._news.close()
-                _started[-1].conditions = None
-        raise JobError("Cannot start a worker process. Its standard error may say why")
+                warm = _warm_process(environment)
+                try:
+                    self._request(warm.requests, files)
+                    answer = self._news.recv()
+                    break
+                except (ConnectionError, EOFError):
+                    self._news.close()
+                    answer = warm.log.contents().decode(errors="replace") or "it was killed"
+                    warm.conditions = None
+        if isinstance(answer, str):
+            raise JobError(f"Cannot start a worker process: {answer.rstrip()}")
+        self.pid: int = answer
 
     def wait(self, timeout_s: float) -> None:
         self._news.poll(timeout_s)
@@ -118,20 +131,19 @@ class ForkedProcess:
 @atexit.register
 def _stop() -> None:
     """Waiting makes what the workers have used part of what this process reports, as to `time`."""
-    with suppress(IndexError):
-        while warm := _started.pop():
-            warm.requests.close()
-            warm.process.kill()
-            warm.process.wait()
+    while _started:
+        (warm := _started.pop()).requests.close()
+        warm.process.kill()
+        warm.process.wait()
 
 
 def _disown() -> None:
     """A fork of the driver starts its own, and must not keep its parent's alive."""
     global _lock
-    _lock = threading.RLock()
+    _lock = threading.Lock()
     while _started:
-        _started[-1].requests.close()
-        _started.pop().process.poll()  # finds that it is no child, and so does not warn of it
+        (warm := _started.pop()).requests.close()
+        warm.process.poll()  # finds that it is no child, and so does not warn of it
 
 
 os.register_at_fork(after_in_child=_disown)

@@ -1,0 +1,166 @@
+"""A program's jobs share one warm process, and nothing else."""
+
+import json
+import multiprocessing
+import os
+import resource
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from mapreduce import Job, JobError
+from tests.jobs.conftest import LocalRunner
+from tests.jobs.test_failures import is_running
+from tests.waiting import eventually
+
+
+@pytest.fixture
+def ask(run_on_workers):
+    """Return what a function returns in a task."""
+
+    def ask(question):
+        job = Job(mapper=lambda offset, line: [(json.dumps(question()), None)], reducers=0)
+        return json.loads(*run_on_workers(job).lines)
+
+    return ask
+
+
+@pytest.fixture
+def warm_pid(ask):
+    return lambda: ask(lambda: psutil.Process(os.getpgrp()).ppid())
+
+
+def test_a_later_job_has_the_driver_as_it_is_then(ask, warm_pid, tmp_path, monkeypatch):
+    def look_and_spoil():
+        seen = [os.environ.get(name) for name in ("KEPT", "DROPPED", "SPOILT")]
+        seen += [os.getcwd(), sys.path[0], time.tzname[0], hasattr(json, "spoilt")]
+        os.environ["SPOILT"] = json.spoilt = "yes"
+        return seen
+
+    monkeypatch.setenv("DROPPED", "old")
+    first = warm_pid()
+    assert ask(look_and_spoil)[:3] == [None, "old", None]
+    monkeypatch.delenv("DROPPED")
+    monkeypatch.setenv("KEPT", "new")
+    monkeypatch.setenv("TZ", "XYZ-3")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    expected = ["new", None, None, str(tmp_path), str(tmp_path / "lib"), "XYZ", False]
+    assert ask(look_and_spoil) == expected
+    assert warm_pid() == first
+
+
+def test_each_job_imports_its_libraries_anew(ask, tmp_path, monkeypatch):
+    (libraries := tmp_path / "site-packages").mkdir()
+    monkeypatch.syspath_prepend(libraries)
+    for version in "1", "2.0":
+        source = f"import os\nFACTS = ['{version}', os.environ['MODE']]"
+        (libraries / "upgraded.py").write_text(source)
+        monkeypatch.setenv("MODE", f"mode {version}")
+        assert ask(lambda: __import__("upgraded").FACTS) == [version, f"mode {version}"]
+
+
+def test_a_variable_that_is_read_at_start_up_takes_effect(ask, warm_pid, monkeypatch):
+    old = warm_pid()
+    monkeypatch.setenv("ARROW_DEFAULT_MEMORY_POOL", "system")
+    assert ask(lambda: sys.modules["pyarrow"].default_memory_pool().backend_name) == "system"
+    eventually(lambda: not is_running(old))
+
+
+@pytest.mark.slow
+def test_a_new_umask_or_limit_takes_effect(ask):
+    limits, umask = resource.getrlimit(resource.RLIMIT_NOFILE), ask(lambda: os.umask(0))
+    try:
+        os.umask(0o027)
+        assert ask(lambda: os.umask(0)) == 0o027
+        resource.setrlimit(resource.RLIMIT_NOFILE, (999, limits[1]))
+        assert ask(lambda: resource.getrlimit(resource.RLIMIT_NOFILE)[0]) == 999
+    finally:
+        os.umask(umask)
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@pytest.mark.slow
+def test_installing_a_package_replaces_the_warm_process(warm_pid, tmp_path, monkeypatch):
+    (packages := tmp_path / "packages").mkdir()
+    monkeypatch.setattr("site.getsitepackages", lambda: [sysconfig.get_path("purelib"), packages])
+    old = warm_pid()
+    (packages / "numpy-9.dist-info").mkdir()
+    assert warm_pid() != old
+
+
+def test_jobs_outlive_the_warm_process(run_on_workers, warm_pid):
+    def mapper(offset, line, context):
+        if context.attempt_id.endswith("_0"):
+            os.kill(old, signal.SIGKILL)
+            os._exit(3)
+        yield line, None
+
+    old = warm_pid()
+    assert run_on_workers(Job(mapper=mapper)).lines == ["a"]
+    assert warm_pid() != old
+
+
+def test_a_warm_process_that_cannot_start_says_why(ask, tmp_path, monkeypatch):
+    (tmp_path / "numpy.py").write_text("raise ImportError('half installed')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(JobError, match=r"(?s)Cannot start a worker process.*half installed"):
+        ask(os.getpid)
+
+
+def test_jobs_from_several_threads_keep_apart(run_on_workers, tmp_path):
+    def run(number):
+        (directory := tmp_path / str(number)).mkdir()
+        runner = LocalRunner(directory, run_on_workers.settings)
+        return runner(Job(mapper=lambda offset, line: [(line, number)])).lines
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(run, range(4))) == [[f"a\t{number}"] for number in range(4)]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_of_the_driver_has_a_warm_process_of_its_own(warm_pid, run_on_workers, tmp_path):
+    def in_fork():
+        run_on_workers.directory = tmp_path / "fork"
+        run_on_workers.directory.mkdir()
+        (tmp_path / "pid").write_text(str(warm_pid()))
+
+    ours = warm_pid()
+    (child := multiprocessing.get_context("fork").Process(target=in_fork)).start()
+    child.join()
+    theirs = int((tmp_path / "pid").read_text())
+    assert theirs != ours == warm_pid()
+    eventually(lambda: not is_running(theirs))
+
+
+IDLE_DRIVER = """
+import os, sys, psutil
+from mapreduce import Job
+
+Job(mapper=lambda offset, line: [], conf={"fs.defaultFS": "file:///"}).run("in", "out")
+print(*(child.pid for child in psutil.Process().children(recursive=True)), flush=True)
+if sys.argv[1] == "killed":
+    if not os.fork():
+        sys.stdin.read()
+    os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.mark.parametrize("ending", ["exit", pytest.param("killed", marks=pytest.mark.slow)])
+def test_only_the_warm_process_outlasts_a_job_and_it_ends_with_its_driver(tmp_path, ending):
+    Path(tmp_path, "in").write_text("a\n")
+    command, pipe = [sys.executable, "-c", IDLE_DRIVER, ending], subprocess.PIPE
+    with subprocess.Popen(command, cwd=tmp_path, stdin=pipe, stdout=pipe) as driver:
+        (warm,) = map(int, driver.stdout.readline().split())
+        driver.wait()
+        if ending == "killed":  # while a fork of the driver lives on
+            eventually(lambda: not is_running(warm))
+        assert not is_running(warm)
