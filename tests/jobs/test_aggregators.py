@@ -314,7 +314,8 @@ def test_streaming_names_hadoops_sum_reducer(run_on_workers, role):
         role: "org.apache.hadoop.mapred.lib.LongSumReducer",
     }
     job = StreamJob(Configuration.load(), **commands).job()
-    assert run_on_workers(job, f"a\t{2**63 - 1}\nb\t-2\na\t+1\n").lines == [f"a\t{2**63}", "b\t-2"]
+    result = run_on_workers(job, f"a\t{2**63 - 1}\nb\t-2\na\t+1\n", {"mapreduce.job.maps": 1})
+    assert result.lines == [f"a\t{2**63}", "b\t-2"]
 
 
 def test_streaming_sums_need_whole_numbers():
