@@ -1,36 +1,57 @@
-"""How long copies take."""
+"""Nodes in racks, and the links that a transfer between two of them crosses."""
 
-from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from minidoop.protocol.messages import Address
 
+ResourceKind = Literal["cores", "disks", "node links", "rack links", "the root link"]
+
+
+@dataclass(eq=False, slots=True)
+class Resource:
+    kind: ResourceKind
+    capacity: float | None
+    """Bytes a second, or a number of cores. `None` is no limit."""
+
+
+class Duplex(NamedTuple):
+    outward: Resource
+    inward: Resource
+
+
+def addresses(datanodes: int, racks: int) -> list[Address]:
+    """Name the nodes, and deal them to the racks in turn."""
+    names = (f"dn{number + 1}" for number in range(datanodes))
+    return [
+        Address(name, name, "", name, f"/rack{number % racks + 1}", "")
+        for number, name in enumerate(names)
+    ]
+
 
 class Network:
-    """Each link carries transfers in turn. A transfer ends when its slowest link is done."""
+    """A tree: each node has a link to its rack, and each rack has one to the root."""
 
-    def __init__(self, node_bandwidth: int, rack_bandwidth: int) -> None:
-        self.bytes_across_racks = 0
-        self._node_bandwidth, self._rack_bandwidth = node_bandwidth, rack_bandwidth
-        self._free_s: dict[tuple[str, str], float] = defaultdict(float)
-        self._transfers, self._total_s = 0, 0.0
+    def __init__(
+        self,
+        nodes: Sequence[Address],
+        node_bandwidth: float | None,
+        rack_bandwidth: float | None,
+        root_bandwidth: float | None = None,
+    ) -> None:
+        self.nodes = {node.id: _duplex("node links", node_bandwidth) for node in nodes}
+        self.racks = {node.rack: _duplex("rack links", rack_bandwidth) for node in nodes}
+        self.root = Resource("the root link", root_bandwidth)
 
-    @property
-    def mean_transfer_s(self) -> float:
-        return self._total_s / max(1, self._transfers)
-
-    def transfer(self, source: Address, target: Address, length: int, now_s: float) -> float:
-        """Begin a transfer, and return when it ends."""
-        end_s = self._cross(source.id, target.id, length / self._node_bandwidth, now_s)
+    def route(self, source: Address, target: Address) -> list[Resource]:
+        if source is target:
+            return []
+        links = [self.nodes[source.id].outward, self.nodes[target.id].inward]
         if source.rack != target.rack:
-            self.bytes_across_racks += length
-            takes_s = length / self._rack_bandwidth
-            end_s = max(end_s, self._cross(source.rack, target.rack, takes_s, now_s))
-        self._transfers += 1
-        self._total_s += end_s - now_s
-        return end_s
+            links += self.racks[source.rack].outward, self.root, self.racks[target.rack].inward
+        return links
 
-    def _cross(self, sender: str, receiver: str, takes_s: float, now_s: float) -> float:
-        free_s, outward, inward = self._free_s, (sender, "out"), (receiver, "in")
-        free_s[outward] = max(now_s, free_s[outward]) + takes_s
-        free_s[inward] = max(now_s, free_s[inward]) + takes_s
-        return max(free_s[outward], free_s[inward])
+
+def _duplex(kind: ResourceKind, bandwidth: float | None) -> Duplex:
+    return Duplex(Resource(kind, bandwidth), Resource(kind, bandwidth))

@@ -6,14 +6,15 @@ import json
 import logging
 from bisect import bisect_right
 from dataclasses import asdict
-from datetime import timedelta
 
 from minidoop.config.configuration import parse_size
-from shell.admin.sizes import describe_bytes
+from minidoop.host.units import duration_text
 from shell.arguments import add_settings_option
+from shell.cluster import simulate_job
 from shell.dfs.text import print_table
-from simulator.storage.scenario import Outcome, Sample, Scenario
+from simulator.storage.scenario import Sample, Scenario
 from simulator.storage.simulation import simulate
+from simulator.storage.summary import summary
 
 _PLOT_WIDTH, _PLOT_HEIGHT = 60, 8
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -25,7 +26,10 @@ def size(text: str) -> int:
 
 
 def main(args: list[str]) -> int:
-    parser = argparse.ArgumentParser("minidoop simulate", description=__doc__)
+    if args[:1] == ["job"]:
+        return simulate_job.main(args[1:])
+    epilog = "`minidoop simulate job` simulates a MapReduce job instead."
+    parser = argparse.ArgumentParser("minidoop simulate", description=__doc__, epilog=epilog)
     for flag, kind, default, meaning in (
         ("--datanodes", int, "100", "nodes in the cluster"),
         ("--racks", int, "1", "racks, among which the nodes are dealt"),
@@ -60,35 +64,9 @@ def main(args: list[str]) -> int:
     if as_json:
         print(json.dumps(asdict(outcome), indent=2))
     else:
-        _print_report(outcome)
+        print_table(list(summary(outcome).items()), "<<")
         _plot(outcome.recovery)
     return 0
-
-
-def _print_report(outcome: Outcome) -> None:
-    scenario, expected = outcome.scenario, outcome.expected_blocks_lost
-    lost = f"{outcome.blocks_lost:,}"
-    if expected is not None:
-        lost += f" (expected: {expected:,.{2 if expected < 100 else 0}f})"
-    healing = f"{_clock(outcome.seconds_to_heal)}, of which "
-    healing += f"{outcome.seconds_to_detect:g} s to notice the failure"
-    if short := outcome.blocks_under_replicated:
-        healing += f"; {short:,} blocks stay short of replicas, for want of nodes"
-    cluster = "datanodes {datanodes:,}, racks {racks:,}, replication {replication}"
-    failed = f"datanodes {len(outcome.failed_nodes):,}, racks {scenario.fail_racks:,}"
-    rows = {
-        "Cluster": cluster.format_map(vars(scenario)),
-        "Stored": f"{scenario.blocks:,} blocks of {describe_bytes(scenario.block_size)}",
-        "Failed": f"{failed}, replicas {outcome.replicas_lost:,}",
-        "Blocks lost": lost,
-        "Time to heal": healing,
-        "Copied": f"{outcome.blocks_copied:,} blocks, {describe_bytes(outcome.bytes_copied)}",
-        "Across racks": describe_bytes(outcome.bytes_across_racks),
-    }
-    for when, balance in (("before", outcome.balance_before), ("after", outcome.balance_after)):
-        spread = "{min:,} to {max:,} replicas a node, mean {mean:,.1f}, deviation {stdev:,.1f}"
-        rows[f"Balance {when}"] = spread.format_map(vars(balance))
-    print_table(list(rows.items()), "<<")
 
 
 def _plot(recovery: list[Sample]) -> None:
@@ -107,9 +85,4 @@ def _plot(recovery: list[Sample]) -> None:
         cells = "".join(_EIGHTHS[max(0, min(8, height - 8 * row))] for height in heights)
         print(f"{label:>{margin + 2}}{cells}".rstrip())
     print(f"{0:>{margin}} └{'─' * _PLOT_WIDTH}")
-    print(f"{'':{margin + 2}}{_clock(0)}{_clock(times[-1]):>{_PLOT_WIDTH - len(_clock(0))}}")
-
-
-def _clock(seconds: float) -> str:
-    days, rest = divmod(round(seconds), 86_400)
-    return (f"{days:,} d " if days else "") + str(timedelta(seconds=rest))
+    print(f"{'':{margin + 2}}0{duration_text(times[-1]):>{_PLOT_WIDTH - 1}}")

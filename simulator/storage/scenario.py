@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from math import comb
 
-MAX_DATANODES = 10_000
-MAX_REPLICATION = 16
+from simulator.bounds import MAX_BYTES, MAX_DATANODES, MAX_REPLICATION, most_nodes_in, require
+
 MAX_REPLICAS = 30_000_000
-_MAX_BYTES = 1 << 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,16 +26,15 @@ class Scenario:
     settings: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._require("datanodes", 1, MAX_DATANODES)
-        self._require("racks", 1, self.datanodes)
-        self._require("replication", 1, min(self.datanodes, MAX_REPLICATION))
-        self._require("blocks", 0, MAX_REPLICAS // self.replication)
-        self._require("fail_racks", 0, self.racks)
-        per_rack, larger_racks = divmod(self.datanodes, self.racks)
-        in_failed_racks = self.fail_racks * per_rack + min(self.fail_racks, larger_racks)
-        self._require("fail_nodes", 0, self.datanodes - in_failed_racks)
+        require(self, "datanodes", 1, MAX_DATANODES)
+        require(self, "racks", 1, self.datanodes)
+        require(self, "replication", 1, min(self.datanodes, MAX_REPLICATION))
+        require(self, "blocks", 0, MAX_REPLICAS // self.replication)
+        require(self, "fail_racks", 0, self.racks)
+        in_failed_racks = most_nodes_in(self.fail_racks, self.datanodes, self.racks)
+        require(self, "fail_nodes", 0, self.datanodes - in_failed_racks)
         for name in ("block_size", "node_bandwidth", "rack_bandwidth"):
-            self._require(name, 1, _MAX_BYTES)
+            require(self, name, 1, MAX_BYTES)
 
     def expected_losses(self) -> float | None:
         """Return the mean of the blocks lost, over all choices of nodes, if no rack fails."""
@@ -44,10 +42,6 @@ class Scenario:
             return None
         doomed = comb(self.fail_nodes, self.replication)
         return self.blocks * doomed / comb(self.datanodes, self.replication)
-
-    def _require(self, name: str, low: int, high: int) -> None:
-        if not low <= (value := getattr(self, name)) <= high:
-            raise ValueError(f"Bad --{name.replace('_', '-')} {value}: expected {low} to {high}")
 
 
 @dataclass(frozen=True)

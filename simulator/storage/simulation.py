@@ -2,14 +2,15 @@
 
 import statistics
 from collections.abc import Sequence
-from operator import attrgetter
 from random import Random
 
 from minidoop.config import Configuration
 from minidoop.protocol.messages import Address
 from namenode.blocks.healing import STREAM_BYTES
 from namenode.blocks.manager import BlockManager
-from simulator.network import Network
+from simulator.clock import Clock
+from simulator.network import Network, addresses
+from simulator.storage.copies import Copies
 from simulator.storage.scenario import Balance, Outcome, Sample, Scenario
 from simulator.storage.stand_ins import UniformCatalog, VirtualDatanode
 
@@ -30,9 +31,10 @@ class _Simulation:
         self._catalog = UniformCatalog(scenario.block_size, scenario.replication)
         self._manager = BlockManager(conf, self._catalog, (), self._rng, 0)
         self._manager.safe_mode.leave()
-        self._network = Network(scenario.node_bandwidth, scenario.rack_bandwidth)
-        self._racks = [f"/rack{number + 1}" for number in range(scenario.racks)]
-        self._datanodes = [self._join(number) for number in range(scenario.datanodes)]
+        nodes = addresses(scenario.datanodes, scenario.racks)
+        self._copies = Copies(Network(nodes, scenario.node_bandwidth, scenario.rack_bandwidth))
+        self._racks = [node.rack for node in nodes[: scenario.racks]]
+        self._datanodes = list(map(self._join, nodes))
 
     def run(self) -> Outcome:
         scenario, healer = self._scenario, self._manager.healer
@@ -61,18 +63,16 @@ class _Simulation:
             seconds_to_heal=recovery[-1].seconds,
             blocks_copied=healer.copied_bytes // scenario.block_size,
             bytes_copied=healer.copied_bytes,
-            bytes_across_racks=self._network.bytes_across_racks,
+            bytes_across_racks=self._copies.bytes_across_racks,
             balance_before=balance_before,
             balance_after=_balance(survivors),
             recovery=[*recovery[: -1 : len(recovery) // _MAX_SAMPLES + 1], recovery[-1]],
         )
 
-    def _join(self, number: int) -> VirtualDatanode:
-        name, rack = f"dn{number + 1}", self._racks[number % len(self._racks)]
-        address = Address(name, name, "", name, rack, "")
+    def _join(self, address: Address) -> VirtualDatanode:
         block_size = self._scenario.block_size
         datanode = VirtualDatanode(
-            address, self._manager, self._network, block_size, self._heartbeat_s
+            address, self._manager, self._copies, block_size, self._heartbeat_s
         )
         datanode.due_s = self._rng.uniform(0, self._heartbeat_s)
         return datanode
@@ -90,20 +90,19 @@ class _Simulation:
         streams = self._conf.get_int("dfs.namenode.replication.max-streams")
         at_once = len(survivors) * streams * max(1, STREAM_BYTES // self._scenario.block_size)
         limit = min(at_once, _MAX_PLANNED)
-        samples = []
-        now_s = detected_s + 0.001
+        samples, clock = [], Clock()
+        for datanode in survivors:
+            datanode.keep_beating(clock)
+        clock.advance_to(detected_s + 0.001)
         while True:
-            due = [each for each in survivors if each.due_s <= now_s]
-            for datanode in sorted(due, key=attrgetter("due_s")):
-                datanode.run_until(now_s)
-            manager.tick(now_s, limit=0)
+            manager.tick(clock.now_s, limit=0)
             while healer.has_backlog:  # as a real namenode does, in quick ticks
                 healer.review(_MAX_PLANNED)
             healer.plan(limit or _MAX_PLANNED)
-            samples.append(Sample(round(now_s, 2), len(healer.under_replicated)))
+            samples.append(Sample(round(clock.now_s, 2), len(healer.under_replicated)))
             if healer.is_idle:
                 return samples
-            now_s += max(self._heartbeat_s / 3, self._network.mean_transfer_s / 10)
+            clock.advance_to(clock.now_s + max(self._heartbeat_s / 3, self._copies.mean_s / 10))
 
 
 def _balance(datanodes: Sequence[VirtualDatanode]) -> Balance:

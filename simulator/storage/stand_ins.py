@@ -9,7 +9,8 @@ from minidoop.protocol.membership import BlockCommand, Heartbeat, Replica, Usage
 from minidoop.protocol.messages import Address, Block
 from namenode.blocks.manager import BlockManager
 from namenode.blocks.map import BlockRecord
-from simulator.network import Network
+from simulator.clock import Clock
+from simulator.storage.copies import Copies
 
 _STAMP = 1
 _CAPACITY = 1 << 70
@@ -50,7 +51,7 @@ class VirtualDatanode:
         self,
         address: Address,
         manager: BlockManager,
-        network: Network,
+        copies: Copies,
         block_size: int,
         interval_s: float,
     ) -> None:
@@ -58,14 +59,19 @@ class VirtualDatanode:
         """When the next heartbeat is sent."""
         self.finished_s = 0.0
         """When it last reported the end of a command."""
-        self._manager, self._network = manager, network
+        self._manager, self._copies = manager, copies
         self._block_size, self._interval_s = block_size, interval_s
         self._active: list[tuple[float, BlockCommand]] = []  # by when they end
         self._session = manager.register(address, Usage(), 0)
         self.node = manager.nodes[address.id]
         self._send([], ends_report=True)
 
-    def run_until(self, now_s: float) -> None:
+    def keep_beating(self, clock: Clock) -> None:
+        """Send the heartbeats that are due, now and whenever the clock moves on."""
+        self._run_until(clock.now_s)
+        clock.at(self.due_s, lambda: self.keep_beating(clock))
+
+    def _run_until(self, now_s: float) -> None:
         while self.due_s <= now_s:
             ended = bisect_right(self._active, self.due_s, key=_END)
             if ended or self.node.unsent_commands:
@@ -95,5 +101,5 @@ class VirtualDatanode:
         )
         for command in self._manager.heartbeat(beat, now_s).commands:  # a drop reads the block too
             source, length = command.source.nodes[0], command.source.block.length
-            end_s = self._network.transfer(source, node.address, length, now_s)
+            end_s = self._copies.begin(source, node.address, length, now_s)
             insort(self._active, (end_s, command), key=_END)

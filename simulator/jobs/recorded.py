@@ -1,0 +1,151 @@
+"""Measures a job that has run, and describes it as a scenario."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from mapreduce.counters import Counter
+from mapreduce.history import AttemptHistory, JobHistory, Kind, SplitHistory
+from simulator.jobs.profile import Profile, Work
+from simulator.jobs.scenario import JobScenario
+from simulator.jobs.timings import Timings, node_of
+
+_RANGE = re.compile(r"(.+):(\d+)\+(\d+)")
+
+
+def recorded_scenario(job: JobHistory) -> JobScenario:
+    """Return the job on what it really had. Its tasks' times include their disks and links."""
+    if job["state"] != "SUCCEEDED" or job["finished_ms"] is None:
+        raise ValueError(
+            f"{job['id']} is {job['state']}: only a job that succeeded can be replayed"
+        )
+    attempts = job["attempts"]
+    winners: dict[Kind, list[AttemptHistory]] = {"map": [], "reduce": []}
+    for attempt in sorted(attempts, key=lambda each: each["task"]):
+        if attempt["state"] == "SUCCEEDED":
+            winners[attempt["kind"]].append(attempt)
+    if not winners["map"]:
+        raise ValueError(f"{job['id']} has no map that succeeded, so there is nothing to measure")
+    known = job.get("nodes", {})
+    nodes = list(known) or sorted(set(map(node_of, attempts)))
+    factors = {name: node["slow_factor"] for name, node in known.items() if node["slow_factor"] > 1}
+    one_machine = len(nodes) == 1 or job["executor"] != "dask"
+    timings = Timings(job, factors, job.get("cores") if one_machine else None)
+
+    files = _by_file(winners["map"], job)
+    splits = [split for file in files for _, split in file]
+    winners["map"] = [attempt for file in files for attempt, _ in file]
+    sizes = {"map": [split["length"] for split in splits], "reduce": job["partition_bytes"]}
+    if len(winners["reduce"]) < job["reduces"]:  # the job went on without some
+        sizes["reduce"] = [sizes["reduce"][attempt["task"]] for attempt in winners["reduce"]]
+    works, fixed_s = {}, {}
+    for kind, each in winners.items():
+        works[kind], fixed_s[kind] = _measure(each, sizes[kind], timings)
+
+    split_size = _split_size([[split["length"] for _, split in file] for file in files])
+    maps = Work(*map(sum, zip(*works["map"], strict=True)))
+    shuffled = sum(sizes["reduce"])
+    reduces = Work(*map(sum, zip(*works["reduce"] or [Work(0, 0, 0, 0)], strict=True)))
+    holders = [[nodes.index(h) for h in split.get("hosts", ()) if h in nodes] for split in splits]
+    settings = dict(job.get("settings", {}))
+    slots = job.get("slots") or len({attempt["slot"] for attempt in attempts})
+    return JobScenario(
+        name=job["id"],
+        datanodes=len(nodes),
+        racks=len({node["rack"] for node in known.values()}) or 1,
+        slots=math.ceil(slots / len(nodes)),
+        cores=job.get("cores"),
+        one_machine=one_machine,
+        disk_bandwidth=None,
+        node_bandwidth=None,
+        rack_bandwidth=None,
+        block_size=split_size,
+        replication=min(len(nodes), int(settings.pop("dfs.replication", JobScenario.replication))),
+        input_size=sum(sizes["map"]),
+        reducers=job["reduces"],
+        map_rate=_rate(maps),
+        reduce_rate=_rate(reduces),
+        map_output_ratio=(shuffled if job["reduces"] else maps.output_bytes) / maps.input_bytes,
+        reduce_output_ratio=reduces.output_bytes / shuffled if shuffled else 1,
+        task_startup=timings.task_startup_s,
+        worker_startup=timings.worker_startup_s,
+        job_startup=timings.before_s,
+        job_commit=timings.after_s,
+        slow_nodes=len(factors),
+        slow_factor=max(factors.values(), default=JobScenario.slow_factor),
+        settings=settings,
+        reference_s=(job["finished_ms"] - job["started_ms"]) / 1000,
+        profile=Profile(
+            maps=works["map"],
+            reduces=works["reduce"] or Profile.reduces,
+            files=[sum(split["length"] for _, split in file) for file in files],
+            split_size=split_size,
+            fixed_s=fixed_s,
+            wasted_s={
+                (kind, place): wasted_s
+                for kind, each in winners.items()
+                for place, winner in enumerate(each)
+                if (wasted_s := timings.wasted_s(winner))
+            },
+            holders=holders if all(holders) else (),
+            slow_nodes=list(map(nodes.index, factors)),
+        ),
+    )
+
+
+def _by_file(
+    maps: Sequence[AttemptHistory], job: JobHistory
+) -> list[list[tuple[AttemptHistory, SplitHistory]]]:
+    """Return each file's maps with their splits, in order."""
+    group, name = Counter.BYTES_READ.value
+    mean_size = job["counters"].get(group, {}).get(name, 0) // len(maps)
+    files = defaultdict(list)
+    for attempt in maps:
+        if "split" in attempt:
+            split = attempt["split"].copy()
+        elif match := _RANGE.fullmatch(attempt["input"]):
+            split = SplitHistory(path=match[1], start=int(match[2]), length=int(match[3]))
+        else:
+            length = attempt.get("input_bytes", mean_size)
+            split = SplitHistory(path=attempt["id"], start=0, length=length)
+        split["length"] = max(1, split["length"])  # a map that reads nothing still has work
+        files[split["path"]].append((attempt, split))
+    return [sorted(file, key=lambda pair: pair[1]["start"]) for file in files.values()]
+
+
+def _split_size(files: list[list[int]]) -> int:
+    """Return the size at which files were cut. If none was, more input would be more files."""
+    if full := [length for file in files for length in file[:-1]]:
+        return max(full)
+    if len(files) == 1:
+        return max(JobScenario.block_size, *files[0])
+    return math.ceil(fmean(file[0] for file in files))
+
+
+def _measure(
+    winners: Sequence[AttemptHistory], sizes: Sequence[int], timings: Timings
+) -> tuple[list[Work], float]:
+    """Return each task's work, and apart from it the time that all take whatever their size."""
+    if not winners:
+        return [], 0
+    seconds, cpu_s = np.array(list(map(timings.work, winners))).T
+    if not max(sizes):
+        fixed_s = seconds.mean()
+    elif min(sizes) > max(sizes) / 2:  # too alike to tell that time from the rest
+        fixed_s = 0
+    else:
+        fixed_s = np.polyfit(sizes, seconds, 1)[1].clip(0, seconds.min())
+    own = (1 - fixed_s / seconds).clip(0.001)
+    outputs = [
+        winner.get("output_bytes", size) for winner, size in zip(winners, sizes, strict=True)
+    ]
+    rows = np.column_stack([sizes, outputs, seconds * own, cpu_s * own])
+    return [Work(*row) for row in rows.tolist()], float(fixed_s)
+
+
+def _rate(total: Work) -> float:
+    return total.input_bytes / total.seconds if total.input_bytes else JobScenario.reduce_rate
