@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from collections import namedtuple
 from dataclasses import dataclass, replace
 from datetime import date
@@ -285,10 +284,10 @@ def test_a_bad_later_job_is_refused_before_the_first_runs(run_on_workers, messag
 
 
 def test_a_later_job_that_cannot_be_copied_is_refused_before_the_first_runs(run_on_workers):
-    flow, lock = Flow(run_on_workers), threading.Lock()
+    flow, numbers = Flow(run_on_workers), (number for number in range(9))
 
     with pytest.raises(JobError, match="cannot be sent to its workers"):
-        flow.run(COUNT, Job(mapper=lambda key, value: [(key, lock.locked())]))
+        flow.run(COUNT, Job(mapper=lambda key, value: [(key, next(numbers))]))
 
     assert not list(flow.runner.directory.glob("home/history/*"))
 
