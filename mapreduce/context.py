@@ -101,6 +101,8 @@ class Context:
         """List iterators that user code is consuming; their movement shows that it is alive."""
         self.rows_done: Callable[[], int] = int
         """Says how many rows of the latest input batch have been dealt with."""
+        self.share_consumed: Callable[[], float] | None = None
+        """Instead, for a program that is fed ahead: how much of the input so far it has read."""
         self.is_skipping = skips_bad_input(conf, is_map=is_map)
         """Whether the job goes on after a bad record or, in a reducer, a bad group."""
         self.skipped: list[str] = []

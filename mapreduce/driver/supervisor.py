@@ -164,7 +164,7 @@ class Supervisor:
             self._recorder.progressed(news)
             self._scheduler.progressed(attempt, news.fraction, now_s)
         if isinstance(event, Failed):
-            self._failed(attempt, event)
+            self._failed(attempt, event.with_source())
         elif isinstance(event, Succeeded):
             self._succeeded(attempt, event)
 

@@ -1,14 +1,16 @@
 """Running one attempt, and telling the driver how it goes."""
 
 import gc
+import linecache
 import os
+import re
 import sys
 import threading
 import time
 import traceback
 from bdb import BdbQuit
 from collections.abc import Callable
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, Self
 
 from mapreduce.counters import Counter
 from mapreduce.inheritance.modules import is_ours
@@ -17,6 +19,7 @@ from mapreduce.worker.tasks import Task, TaskResult
 from minidoop.filesystem import unclosed
 
 REPORT_INTERVAL_S = 0.2
+_FRAME_WITHOUT_SOURCE = r'(?m)^  File "(.+)", line (\d+), in .+$(?!\n    )'
 _HOW_TO_DEBUG = (
     "A worker has no terminal for a debugger. To get one, call job.apply(pairs), or run the job "
     "with mapreduce.job.ubertask.enable=true"
@@ -68,6 +71,15 @@ class Failed(NamedTuple):
     last: Progressed | None = None
     ends_job: bool = False
     """Whether it is useless to try again."""
+
+    def with_source(self) -> Self:
+        """Add to the traceback the lines of a notebook's cells, which only the driver has."""
+
+        def completed(frame: re.Match[str]) -> str:
+            line = frame[1] in linecache.cache and linecache.getline(frame[1], int(frame[2]))
+            return f"{frame[0]}\n    {line.strip()}" if line else frame[0]
+
+        return self._replace(details=re.sub(_FRAME_WITHOUT_SOURCE, completed, self.details))
 
     def explanation(self) -> str:
         """Lead with the last exception and the record, which a traceback has only at its end."""

@@ -100,6 +100,8 @@ class Task:
     @property
     def progress(self) -> float:
         start, stop, rows = self._span
+        if share_consumed := self.context.share_consumed:
+            return stop * share_consumed()
         return start + (stop - start) * min(1.0, max(0.0, self.context.rows_done() / rows))
 
     def run(self) -> TaskResult:
