@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from subprocess import PIPE, Popen
+from typing import IO, NamedTuple
 
 from mapreduce.streaming import python2
 
@@ -18,6 +19,13 @@ _SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 _BROKEN_BY_CR = _SHELLS | {"awk", "gawk", "mawk", "nawk", "sed"}
 _WRAPPERS = {"env", "nice", "nohup", "stdbuf", "time", "timeout"}
 _HEAD_BYTES = 1024
+
+
+class Child(NamedTuple):
+    process: Popen[bytes]
+    stdin: IO[bytes]
+    unread: IO[bytes]
+    """The child's end of that pipe, which tells how much it has yet to read."""
 
 
 def split_command(command: str) -> list[str]:
@@ -31,7 +39,7 @@ def split_command(command: str) -> list[str]:
 
 
 @contextmanager
-def started(words: Sequence[str], env: Mapping[str, str]) -> Iterator[Popen[bytes]]:
+def started(words: Sequence[str], env: Mapping[str, str]) -> Iterator[Child]:
     """Yield the running command, with three pipes. It stays in this process's group."""
     with ExitStack() as stack:
         name, *arguments = _honor_python2(words, env)
@@ -44,11 +52,14 @@ def started(words: Sequence[str], env: Mapping[str, str]) -> Iterator[Popen[byte
             copy.seek(0)
             descriptors.append(copy.fileno())
             argv[script] = f"/dev/fd/{copy.fileno()}"
-        child = stack.enter_context(
-            Popen(argv, 0, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env, pass_fds=descriptors)
+        outlet, inlet = os.pipe()
+        unread = stack.enter_context(open(outlet, "rb", 0))
+        stdin = stack.enter_context(open(inlet, "wb", 0))
+        process = stack.enter_context(
+            Popen(argv, 0, stdin=unread, stdout=PIPE, stderr=PIPE, env=env, pass_fds=descriptors)
         )
-        stack.callback(child.kill)
-        yield child
+        stack.callback(process.kill)
+        yield Child(process, stdin, unread)
 
 
 def _honor_python2(words: Sequence[str], env: Mapping[str, str]) -> list[str]:

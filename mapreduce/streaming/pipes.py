@@ -8,12 +8,12 @@ import termios
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from subprocess import Popen
 from typing import IO
+
+from mapreduce.streaming.launch import Child
 
 _PIPE_BYTES = 1 << 20
 _READ_BYTES = 1 << 18
-_UNWATCHED_BYTES = 1 << 16
 _TRICKLE_BYTES = 1 << 15
 _TRICKLE_PAUSE_S = 0.002
 _CHECK_INTERVAL_S = 0.02
@@ -22,18 +22,18 @@ _CHECK_INTERVAL_S = 0.02
 class Pipes:
     def __init__(
         self,
-        child: Popen[bytes],
+        child: Child,
         source: Iterator[memoryview],
         on_errors: Callable[[bytes], None],
         on_activity: Callable[[], None],
     ) -> None:
-        assert child.stdin and child.stdout and child.stderr
-        self._child, self._source = child, source
-        self._stdin, self._stdout, self._stderr = child.stdin, child.stdout, child.stderr
+        process, self._stdin, self._childs_end = child
+        assert process.stdout and process.stderr
+        self._child, self._source = process, source
+        self._stdout, self._stderr = process.stdout, process.stderr
         self._on_errors, self._on_activity = on_errors, on_activity
         self._unsent = memoryview(b"")
-        self._unread: int | None = None
-        """Once all input is in the pipe: how much of it the child had yet to read."""
+        self._given = self._consumed = 0  # bytes taken from the source, and read by the child
         self._selector = selectors.PollSelector()
         for pipe in (self._stdin, self._stdout, self._stderr):
             os.set_blocking(pipe.fileno(), False)
@@ -45,7 +45,7 @@ class Pipes:
 
     def output(self, *, failure_is_final: bool) -> Iterator[bytes]:
         """Yield standard output to its end, which the child's own children may still hold open."""
-        while not (self._stdin.closed and self._stdout.closed and self._stderr.closed):
+        while self._selector.get_map() or self._consumed < self._given:
             status = self._child.poll()
             if status is not None and (self._stdout.closed or (status and failure_is_final)):
                 break
@@ -57,9 +57,7 @@ class Pipes:
             if self._stdout in ready:
                 yield (chunk := self._receive(self._stdout))
                 moved += len(chunk)
-            if self._unread is not None and not self._stdin.closed:
-                self._watch_last_input()
-            if moved:
+            if self._has_read_more() or moved:
                 self._on_activity()
             if 0 < moved < _TRICKLE_BYTES:
                 # Waking for each of the child's small writes would cost as much as the child does.
@@ -69,31 +67,30 @@ class Pipes:
             with suppress(BlockingIOError):
                 self._on_errors(os.read(self._stderr.fileno(), _PIPE_BYTES))
 
+    def share_consumed(self) -> float:
+        """Return how much of the input so far the child has read."""
+        return self._consumed / max(1, self._given)
+
     def _send(self) -> int:
         while not self._unsent:
             if (more := next(self._source, None)) is None:
-                self._selector.unregister(self._stdin)
-                self._unread = _PIPE_BYTES
+                self._close(self._stdin)
                 return 0
             self._unsent = more
+            self._given += len(more)
         try:
             sent = os.write(self._stdin.fileno(), self._unsent)
         except BlockingIOError:
             return 0
-        except BrokenPipeError:  # it has read all that it wants, as `head` does
-            self._close(self._stdin)
-            return 0
         self._unsent = self._unsent[sent:]
         return sent
 
-    def _watch_last_input(self) -> None:
-        """Count the child's reading of the last input as progress, since that may take minutes."""
-        answer = fcntl.ioctl(self._stdin, termios.FIONREAD, bytes(4))
-        if (unread := int.from_bytes(answer, sys.byteorder)) != self._unread:
-            self._unread = unread
-            self._on_activity()
-        if unread <= _UNWATCHED_BYTES:
-            self._stdin.close()
+    def _has_read_more(self) -> bool:
+        """A slow child may take minutes over what the pipe holds."""
+        answer = fcntl.ioctl(self._childs_end, termios.FIONREAD, bytes(4))
+        waiting = len(self._unsent) + int.from_bytes(answer, sys.byteorder)
+        before, self._consumed = self._consumed, self._given - waiting
+        return self._consumed > before
 
     def _receive(self, pipe: IO[bytes]) -> bytes:
         if not (data := os.read(pipe.fileno(), _READ_BYTES)):

@@ -3,11 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from subprocess import Popen
 
 from mapreduce.context import Context
 from mapreduce.records.batch import Batch
 from mapreduce.stages.skipping import good_rows, skip_input
+from mapreduce.streaming.launch import Child
 from mapreduce.streaming.pipes import Pipes
 
 MAX_BAD_IN_A_ROW = 100
@@ -20,7 +20,7 @@ class Screen:
 
     def __init__(
         self,
-        start: Callable[[], AbstractContextManager[Popen[bytes]]],
+        start: Callable[[], AbstractContextManager[Child]],
         encode: Callable[[Batch], memoryview],
         context: Context,
     ) -> None:
@@ -58,9 +58,7 @@ class Screen:
         with self._start() as child:
             pipes = Pipes(child, map(self._encode, batches), keep_tail, self._context.progress)
             deque(pipes.output(failure_is_final=True), 0)
-        if not child.returncode:
+        if not (status := child.process.returncode):
             return None
         last_line = tail.decode(errors="replace").strip().rpartition("\n")[2]
-        return ChildProcessError(
-            f"the mapper failed with code {child.returncode}. {last_line}".strip()
-        )
+        return ChildProcessError(f"the mapper failed with code {status}. {last_line}".strip())

@@ -35,11 +35,13 @@ class Program:
             batches = Screen(start, self.input.encode, context).passing(batches)
         with start() as child:
             pipes = Pipes(child, map(self.input.encode, batches), reporter.write, context.progress)
+            if self.role != "combiner":
+                context.share_consumed = pipes.share_consumed
             for batch in self.output.decode(pipes.output(failure_is_final=strict)):
                 emit(batch)
         stderr_tail = reporter.finish()
-        if child.returncode and strict:
-            raise ChildProcessError(f"{self._failure(child.returncode)}\n{stderr_tail}".rstrip())
+        if (status := child.process.returncode) and strict:
+            raise ChildProcessError(f"{self._failure(status)}\n{stderr_tail}".rstrip())
         # Counters must not depend on how much a program that stopped early had been sent.
         deque(batches, 0)
 

@@ -1,7 +1,11 @@
 """What a job tells of itself, while it runs and when it fails."""
 
 import json
+import linecache
+import os
 import pdb
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -9,6 +13,7 @@ import pytest
 from mapreduce import Job, JobError
 from mapreduce.counters import FRAMEWORK, MAX_SAMPLED
 from mapreduce.history import attempt_counters
+from tests.jobs.test_bad_records import streaming
 from tests.jobs.test_failures import history
 from tests.waiting import eventually
 
@@ -37,6 +42,31 @@ def test_a_running_task_shows_its_log_counters_and_progress(run_anywhere):
     job = Job(mapper=look_at_the_third, reducer=look_at_the_third)
     line = run_anywhere(job, "a\nb\nc\nd\ne\n").lines[2]
     assert line == "4\t[['c', 0.4, 'halfway\\n'], 0.4, 'halfway\\n']"
+
+
+def test_a_streaming_task_is_as_far_as_its_program_has_read(run_on_workers, tmp_path):
+    def progress():
+        with suppress(ValueError):  # there is no history yet
+            return history(run_on_workers)["attempts"][0]["progress"]
+
+    os.mkfifo(gate := tmp_path / "gate")
+    job = streaming(f"sh -c 'read first; read nothing <{gate}; cat'")
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(run_on_workers, job, "a\nb\nc\nd\n", {"mapreduce.job.maps": 1})
+        try:
+            share = eventually(progress)
+        finally:
+            gate.write_text("\n")
+    assert 0.2 < share <= 0.25
+    assert result.result().lines == ["b\t", "c\t", "d\t"]
+
+
+def test_a_traceback_shows_lines_that_only_the_driver_has(run_on_workers, monkeypatch):
+    source, cell = "def mapper(offset, line):\n    yield int(line), 1\n", {"__name__": "__main__"}
+    monkeypatch.setitem(linecache.cache, "/cell/1.py", (0, None, source.splitlines(True), ""))
+    exec(compile(source, "/cell/1.py", "exec"), cell)
+    with pytest.raises(JobError, match=r"line 2, in mapper\n    yield int\(line\), 1\nValueError"):
+        run_on_workers(Job(mapper=cell["mapper"]))
 
 
 def test_the_history_describes_each_attempt(run_anywhere):
