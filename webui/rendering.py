@@ -13,13 +13,13 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, Request
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from jinja2.filters import do_filesizeformat
 from starlette.responses import HTMLResponse, Response
 from starlette.types import Scope
 
 import minidoop
 from minidoop.client.filesystem import DistributedFileSystem
 from minidoop.host.paths import split_uri
+from minidoop.host.units import counted, duration_text, size_text
 from minidoop.protocol.errors import invalid
 from minidoop.server.access import Caller
 from namenode.own_client import file_system
@@ -96,19 +96,6 @@ def url(page: str, **parameters: object) -> str:
     return f"{page}?{urlencode(given, safe='/', errors='replace')}".removesuffix("?")
 
 
-def _size(size: float) -> str:
-    return f"{size:.0f} B" if size < 1024 else do_filesizeformat(size, binary=True)
-
-
-def _duration(milliseconds: float) -> str:
-    if milliseconds < 1000:
-        return f"{milliseconds:.0f} ms"
-    minutes, seconds = divmod(round(milliseconds / 1000), 60)
-    if not minutes:
-        return f"{milliseconds / 1000:.1f} s"
-    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
 def _moment(milliseconds: int) -> str:
     try:
         return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(milliseconds / 1000))
@@ -146,11 +133,11 @@ _templates.filters.update(
     shell_word=shlex.quote,
     visible=_visible,
     without_cluster=_without_cluster,
-    size=_size,
-    duration=_duration,
+    size=size_text,
+    duration=lambda milliseconds: duration_text(milliseconds / 1000),
     moment=_moment,
     number="{:,}".format,
-    counted=lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+    counted=counted,
     share=lambda part, whole: f"{100 * part / (whole or 1):.3f}%",
     mode=lambda entry: stat.filemode(entry.mode | (stat.S_IFDIR if entry.is_dir else stat.S_IFREG)),
 )

@@ -34,7 +34,7 @@ class ClusterView(NamedTuple):
     blocks: int
     dead_after_s: float
     awaits_reports: bool
-    """Until they are in, the report's counts of blocks are zero and nothing is healed."""
+    """Whether a datanode has yet to say what it holds, so that blocks may only seem to be lost."""
     has_work: bool
     """Whether blocks are being copied or dropped, or are queued for that."""
 
@@ -80,7 +80,7 @@ class Insight(Service):
             views,
             len(manager.blocks.sound),
             manager.dead_after_s,
-            manager.awaits_reports,
+            manager.awaits_reports or any(node.live and not node.reported for node in report.nodes),
             not manager.healer.is_idle,
         )
 

@@ -7,6 +7,7 @@ from mapreduce.explain import ExplainedFile, ExplainedSplit, Explanation
 from mapreduce.formats.files import uses_old_api
 from minidoop.config import Configuration
 from minidoop.fs import BlockLocation
+from minidoop.host.units import counted
 from shell.dfs.text import print_table
 
 _WIDTH = 64
@@ -20,7 +21,7 @@ def draw(explanation: Explanation, conf: Configuration) -> None:
     for file in explanation.files:
         status, blocks = file.located
         print(_printable(file.uri))
-        print(f"{_counted(status.length, 'byte')} in {_counted(len(blocks), 'block')}\n")
+        print(f"{counted(status.length, 'byte')} in {counted(len(blocks), 'block')}\n")
         end = max((split.start + split.length for split in file.splits), default=0)
         blocks = tuple(block for block in blocks if block.offset < end)
         _draw_blocks(blocks[:_MAX_BLOCKS], len(file.located.blocks))
@@ -31,7 +32,7 @@ def draw(explanation: Explanation, conf: Configuration) -> None:
         _draw_splits(numbered)
         number += len(numbered)
     files, tasks = explanation.file_count, explanation.split_count
-    print(f"{_counted(files, 'file')}, {_counted(tasks, 'split')}, a map task for each.")
+    print(f"{counted(files, 'file')}, {counted(tasks, 'split')}, a map task for each.")
     if number < tasks:
         print(f"The first {number:,} are shown; --limit shows more.")
     if not explanation.counted:
@@ -143,10 +144,6 @@ def _draw_splits(numbered: list[tuple[int, ExplainedSplit]]) -> None:
 
 def text_of(data: bytes) -> str:
     return data.decode(errors="backslashreplace")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _printable(text: str) -> str:

@@ -1,4 +1,4 @@
-import re
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -10,18 +10,9 @@ from mapreduce import Job
 from mapreduce.errors import JobError
 from minidoop.client.namenode import NamenodeClient
 from namenode.namespace import store
+from tests.web.conftest import MARKUP, SITE_FLOW, rows, url_in_log
 
 pytestmark = pytest.mark.slow  # these start Chromium
-MARKUP = "<img src=x onerror=alert(1)>"
-
-
-def rows(page, label):
-    found = page.get_by_role("region", name=label, exact=True).locator("tbody tr")
-    return [text.split() for text in found.all_inner_texts()]
-
-
-def url_in_log(capsys):
-    return re.search(r"The url to track the job: (\S+)", capsys.readouterr().err)[1]
 
 
 def test_a_file_shows_its_blocks_replicas_splits_and_text(page, site_flow):
@@ -67,10 +58,13 @@ def test_a_directory_of_100_000_entries_comes_a_page_at_a_time(new_page):
         page.get_by_role("link", name="Next").click()
         expect(page.get_by_text("101 to 200 of 100,000 entries")).to_be_visible()
         assert [row[0] for row in rows(page, "Entries")] == [f"{n:06}/" for n in range(100, 200)]
-        page.get_by_label("Names after").fill("099997")
+        page.get_by_label("Go to name").fill("099998/")
         page.keyboard.press("Enter")
         expect(page.get_by_text("99,999 to 100,000 of 100,000 entries")).to_be_visible()
+        expect(page.locator(".sought")).to_contain_text("099998/")
         expect(page.get_by_role("link", name="Next")).to_have_count(0)
+        page.get_by_role("link", name="Previous").click()
+        expect(page.get_by_text("99,899 to 99,998 of 100,000 entries")).to_be_visible()
 
 
 def test_a_file_of_10_000_blocks_comes_a_window_at_a_time(page, fs, workdir):
@@ -112,44 +106,6 @@ def test_healing_shows_without_a_reload(new_page):
 
         cluster.kill("namenode")
         expect(front.locator("#live")).to_have_text("Offline")
-
-
-def test_the_url_in_a_jobs_log_shows_its_attempts_skew_counters_and_logs(page, site_flow, capsys):
-    def mapper(offset, line, context):
-        print(MARKUP)
-        if offset == 88 and context.attempt_id.endswith("_0"):
-            raise ValueError(MARKUP)
-        yield from (("hot", number) for number in range(100))
-
-    conf = {"mapreduce.map.speculative": False, "mapreduce.reduce.speculative": False}
-    job = Job(MARKUP, mapper=mapper, reducers=3, conf=conf)
-    job.run(site_flow, f"{site_flow}.out")
-    url = url_in_log(capsys)
-    page.goto("/jobs")
-    page.locator(f"a[href$='{url.rpartition('/')[2]}']").click()
-    expect(page).to_have_url(url)
-    expect(page.locator("h1")).to_have_text(f"{MARKUP} Succeeded")
-    expect(page.locator(".attempt")).to_have_count(7)
-    expect(page.locator(".attempt.failed")).to_have_count(1)
-    expect(page.locator("summary")).to_contain_text(f"ValueError: {MARKUP}")
-    expect(page.get_by_text("gets 100% of the bytes")).to_be_visible()
-    expect(page.locator("td:text-is('Map input records') + td")).to_have_text("8")
-    page.get_by_role("link", name="Log of").first.click()
-    expect(page.locator("pre")).to_contain_text(MARKUP)
-    page.go_back()
-    page.get_by_role("link", name="flow.log.out").click()
-    expect(page.get_by_role("link", name="_SUCCESS")).to_be_visible()
-
-
-def test_a_jobs_page_waits_for_its_history_and_follows_it(page, fs, recorded_job):
-    job_id, save = recorded_job
-    page.goto(f"/jobs/{job_id}")
-    expect(page.get_by_text("No history yet.")).to_be_visible()
-    save(state="RUNNING", finished_ms=None, map_progress=0.25)
-    expect(page.locator(".figures")).to_contain_text("25%")
-    save(state="FAILED", error=MARKUP)
-    expect(page.locator("pre.notice")).to_have_text(MARKUP)
-    expect(page.locator("#live")).to_be_hidden()
 
 
 def test_every_page_fits_a_phone_follows_dark_mode_and_stays_home(
@@ -203,3 +159,57 @@ def test_a_guest_signs_in_with_a_token_that_no_url_holds(new_page):
             page.get_by_role("link", name="Download").click()
         assert started.value.path().read_bytes() == b"for all"
         assert token not in page.content() + "".join(asked) + started.value.url
+
+
+def test_a_revoked_token_clears_an_open_page(new_page, new_cluster):
+    cluster = new_cluster(1, {"minidoop.security.trust-own-user": False})
+    cluster.fs.write_bytes("/open", b"for all")
+    holder = NamenodeClient(cluster.conf, user="guest")
+    token = holder.call("tokens.issue")
+    page = new_page(cluster, http_credentials={"username": "", "password": token})
+    page.goto("/files?path=/open")
+    page.locator("#preview pre").select_text()
+    holder.call("tokens.cancel", token)
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    expect(page.locator("body")).not_to_contain_text("for all")
+    expect(page.locator(".user")).to_be_empty()
+    expect(page.locator("#live")).to_be_hidden()
+
+
+def test_a_text_file_shows_the_record_across_each_cut(page, site_flow):
+    page.goto(f"/files?path={site_flow}")
+    cuts = page.locator(".cuts li")
+    expect(cuts).to_contain_text(["Split 0 reads it.", "Split 1 reads it."])
+    lines = SITE_FLOW.decode().replace("\t", "⇥").splitlines()
+    records = cuts.locator(".record").all_inner_texts()
+    assert [record.replace("✂", "") for record in records] == [f"{lines[2]}↵", f"{lines[5]}↵"]
+    with page.expect_response(f"**/files?path={site_flow}"):
+        pass
+    expect(cuts).to_have_count(2)  # an update reads nothing, and keeps them
+
+
+def test_names_keep_their_spaces_and_a_preview_its_characters(page, fs, workdir):
+    with fs.create(f"{workdir}/ a   b", block_size=100) as file:
+        file.write("站".encode() * 100)
+    page.goto(f"/files?path={workdir}")
+    assert page.locator("a.file").inner_text() == " a   b"
+    page.goto(page.locator("a.file").get_attribute("href") + "&block=1")
+    assert page.locator("h1").inner_text() == f"{workdir}/ a   b"
+    expect(page.locator("#preview pre")).to_have_text("站" * 67)
+
+
+def test_the_front_page_counts_a_shared_disk_once(page, shared_cluster):
+    page.goto("/")
+    number, unit = page.locator("dt:text('Free') + dd").inner_text().split()
+    size = float(number) * 1024 ** "BKMGTP".index(unit[0])
+    assert size == pytest.approx(shutil.disk_usage(shared_cluster.home.path).free, rel=0.3)
+
+
+def test_hadoops_addresses_and_unknown_ones_get_pages(page, site_flow):
+    page.goto("/dfshealth.html#tab-overview")
+    expect(page.locator("h1")).to_have_text("Cluster")
+    page.goto(f"/explorer.html#{site_flow}", wait_until="commit")
+    expect(page.locator("h1")).to_have_text(site_flow)
+    for address in ("/no/such/page", "/jobs/job_1_0001"):
+        assert page.goto(address).status == 404
+        expect(page.locator("h1")).to_have_text("Not found")

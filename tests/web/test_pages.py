@@ -2,6 +2,10 @@
 
 import bz2
 import gzip
+import html
+import json
+import re
+import shutil
 import subprocess
 import sys
 
@@ -9,28 +13,14 @@ import httpx
 import pytest
 
 import minidoop
-from mapreduce import Job, TextInputFormat
+from mapreduce import Job, TextInputFormat, history
+from mapreduce.explain import explain
 from minidoop.client.namenode import NamenodeClient
 from minidoop.cluster.control import wait_until
 from minidoop.config import Configuration
+from tests.waiting import eventually
+from tests.web.conftest import SITE_FLOW, client, record_many_jobs
 from webui import charts
-
-
-def client(cluster, **options):
-    return httpx.Client(base_url=cluster.url, trust_env=False, timeout=60, **options)
-
-
-@pytest.fixture
-def owner(shared_cluster):
-    with client(shared_cluster) as http:
-        yield http
-
-
-@pytest.fixture
-def guest(shared_cluster):
-    token = NamenodeClient(shared_cluster.conf, user="guest").call("tokens.issue")
-    with client(shared_cluster, auth=("root", token)) as http:
-        yield http
 
 
 def test_without_a_token_every_page_asks_for_one():
@@ -133,7 +123,7 @@ def test_a_file_has_the_splits_that_a_job_gives_it(owner, fs, workdir, encoding,
 
 
 @pytest.mark.parametrize(
-    "address", ["/filesx", "/jobs/x", "/jobs/job_1_0001/logs/x", "/download/", "/static/x"]
+    "address", ["/filesx", "/jobs/x", "/jobs/job_1_0001/logs/x", "/download/", "/static/x", "/a/b"]
 )
 def test_an_unknown_address_gets_a_page_that_says_so(owner, address):
     reply = owner.get(address)
@@ -190,3 +180,119 @@ def test_the_largest_of_many_partitions_is_always_drawn():
 def test_a_namenode_loads_no_page_code_until_it_is_visited():
     code = "import sys, shell.admin.namenode; print({'jinja2', 'webui.routing'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def text_of(reply):
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", reply.text)).split())
+
+
+def test_hadoops_addresses_lead_to_our_pages_and_the_api_stays_json(owner):
+    for theirs, ours in {"/dfshealth.html": "/", "/explorer.html": "/files"}.items():
+        assert owner.get(theirs, follow_redirects=True).url.path == ours
+    assert owner.get("/api/v1/absent").headers["Content-Type"] == "application/json"
+    reply = owner.get("/jobs/job_1_0001")
+    assert (reply.status_code, "No job has the id job_1_0001" in reply.text) == (404, True)
+
+
+@pytest.mark.parametrize("block_size", [5, 11, 64])
+def test_the_record_at_each_cut_is_the_one_that_explain_finds(owner, fs, workdir, block_size):
+    with fs.create(path := f"{workdir}/flow", block_size=block_size, replication=1) as file:
+        file.write(SITE_FLOW)
+    conf = Configuration({**fs.conf, "mapreduce.input.fileinputformat.inputdir": path})
+    splits = explain(conf, limit=12).files[0].splits
+    text = text_of(owner.get("/files", params={"path": path}))
+    told = re.findall(r"Split (\d+) reads it\. It begins .*? takes (\d+) byte", text)
+    assert told == [
+        (str(n), str(split.borrowed)) for n, split in enumerate(splits) if split.borrowed
+    ]
+    assert told and "\\x" not in text
+
+
+def test_an_excerpt_and_a_preview_have_whole_characters(owner, fs, workdir):
+    with fs.create(path := f"{workdir}/wide", block_size=100, replication=1) as file:
+        file.write("站".encode() * 100)
+    text = text_of(owner.get("/files", params={"path": path}))
+    assert f"…{'站' * 10}✂站{'站' * 10}… Split 0 reads it" in text
+    text = text_of(owner.get("/files", params={"path": path, "offset": 150}))
+    assert f"from byte 100, tinted by block {'站' * 67}" in text
+
+
+def test_the_search_for_a_lines_end_is_bounded(owner, fs, workdir):
+    with fs.create(path := f"{workdir}/long", block_size=1 << 20, replication=1) as file:
+        file.write(b"x" * (6 << 20))
+    assert "The lines are too long" in owner.get("/files", params={"path": path}).text
+
+
+def test_an_update_reads_a_file_only_if_it_has_changed(owner, fs, workdir):
+    fs.write_bytes(path := f"{workdir}/file", b"first words")
+    version = re.search('data-version="(.*?)"', owner.get(f"/files?path={path}").text)[1]
+    update = {"X-Live-Update": version}
+    assert "first words" not in owner.get(f"/files?path={path}", headers=update).text
+    fs.write_bytes(path, b"other words")
+    assert "other words" in owner.get(f"/files?path={path}", headers=update).text
+
+
+def test_a_directory_is_listed_from_the_name_that_was_typed(owner, fs, workdir):
+    fs.write_many([(f"{workdir}/n{number:03}", b"") for number in range(250)])
+    reply = owner.get("/files", params={"path": workdir, "from": "n120"})
+    assert "121 to 220 of 250 entries" in text_of(reply)
+    links = re.findall(r'rel="(\w+)" href=".*?from=(\w+)"', reply.text)
+    assert links == [("prev", "n020"), ("next", "n220")]
+
+
+def test_jobs_are_searched_running_ones_first_and_an_outage_is_told(new_cluster):
+    cluster = new_cluster(1, {"dfs.replication": 1})
+    ids = record_many_jobs(cluster, 30, running=[2])
+    with client(cluster) as http:
+
+        def listed(**query):
+            return re.findall(r'href="/jobs/(job_\w+)"', http.get("/jobs", params=query).text)
+
+        assert listed() + listed(first=25) == [ids[2], *ids[:2:-1], ids[1], ids[0]]
+        assert listed(search="LESSON 017") == [ids[17]]
+        cluster.stop(["dn1"])
+        assert listed(search=ids[2]) == [ids[2]]
+        eventually(lambda: "No datanode that answers" in http.get(f"/jobs?search={ids[2]}").text)
+
+
+def test_datanodes_on_one_disk_have_its_space_once(shared_cluster, fs):
+    disk, usage = shutil.disk_usage(shared_cluster.home.path), fs.disk_usage()
+    assert usage.remaining < usage.capacity == disk.total
+
+
+def test_a_workers_start_up_makes_no_straggler():
+    alike = {"kind": "map", "state": "SUCCEEDED", "slot": "worker-1", "started_ms": 0}
+    times = [{"working_ms": 5000, "finished_ms": 5100}, *[{"working_ms": 0, "finished_ms": 90}] * 2]
+    starting = {"state": "RUNNING", "finished_ms": None}
+    job = {"submitted_ms": 0, "started_ms": 0, "finished_ms": None, "updated_ms": 9000}
+    attempts = [alike | each for each in (*times, starting)]
+    assert not charts.timeline(job | {"attempts": attempts}).stragglers
+
+
+def test_an_older_history_still_shows_with_its_last_exception(owner, fs, recorded_job):
+    job_id, save = recorded_job
+    frames = 'Traceback (most recent call last):\n  File "job.py", line 3\n'
+    error = f"{frames}KeyError: 1\n\nDuring handling, another occurred:\n\n{frames}TypeError: last"
+    attempt = {
+        "id": "attempt_1",
+        "kind": "map",
+        "task": 0,
+        "state": "FAILED",
+        "slot": "driver",
+        "locality": "",
+        "speculative": False,
+        "started_ms": 1,
+        "finished_ms": 2,
+        "progress": 0,
+        "input": "hdfs://localhost:9000/in:0+9",
+        "status": "",
+        "error": error,
+        "has_log": False,
+    }
+    save(state="FAILED", error=error, attempts=[attempt])
+    path = f"{history.history_directory(fs.conf)}/{job_id}/job.json"
+    record = json.loads(fs.read_bytes(path))
+    save(json.dumps({key: record[key] for key in history.JobHistory.__required_keys__}).encode())
+    for address in (f"/jobs/{job_id}", f"/jobs/{job_id}/logs/attempt_1"):
+        page = owner.get(address).text
+        assert '<samp class="cause">TypeError: last</samp>' in page and "/in:0+9" in page
