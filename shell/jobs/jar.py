@@ -15,6 +15,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import PurePosixPath
 
+from mapreduce.driver.executors.warm_process import warm_up
 from mapreduce.errors import JobError
 from mapreduce.streaming import python2
 from shell.options import GENERIC_USAGE, apply_generic_options
@@ -133,6 +134,7 @@ def _importable(path: str, names: set[str]) -> Iterator[str]:
 def _run_as_main(run: Callable[[], object], import_root: str, argv: list[str]) -> int:
     saved = sys.argv, sys.path[:]
     sys.argv = [argv[0], *apply_generic_options(argv[1:])]
+    warm_up()  # the workers' libraries load on another core while this process loads its own
     # The libraries that a job needs are loaded first, so that no user's file shadows them.
     import_module("mapreduce.api")
     shadows_stdlib = PurePosixPath(argv[0]).stem in sys.stdlib_module_names
