@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Self
 
 from mapreduce import job_log, splits
@@ -70,7 +72,11 @@ class FileInputFormat(InputFormat):
         """Return each input file's URI and blocks."""
         listed = list_input(conf, self.always_enters)
         job_log.info("input.FileInputFormat", f"Total input files to process : {len(listed)}")
-        return [(fs.qualify(status.path), fs.locate(status.path)) for fs, status in listed]
+        files: list[tuple[str, LocatedFileStatus]] = []
+        for fs, entries in groupby(listed, key=itemgetter(0)):
+            paths = [status.path for _, status in entries]
+            files += zip(map(fs.qualify, paths), fs.locate_many(paths), strict=True)
+        return files
 
     def size_limits(
         self, files: Sequence[tuple[str, LocatedFileStatus]], conf: Configuration

@@ -17,6 +17,17 @@ from minidoop.protocol.replica_files import MAX_TRANSFER
 _FILES_PER_REQUEST = 256
 
 
+def locate_many(
+    fs: FileSystem, namenode: NamenodeClient, paths: Sequence[PathLike]
+) -> Iterator[LocatedFile]:
+    for start in range(0, len(paths), _FILES_PER_REQUEST):
+        batch = [[fs.absolute(path)] for path in paths[start : start + _FILES_PER_REQUEST]]
+        for found in namenode.call_each("files.locate", batch):
+            if isinstance(found, OSError):
+                raise found
+            yield LocatedFile.decode(found)
+
+
 def read_many(
     fs: FileSystem, namenode: NamenodeClient, paths: Sequence[PathLike]
 ) -> list[bytes | OSError]:

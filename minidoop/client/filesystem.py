@@ -67,7 +67,15 @@ class DistributedFileSystem(FileSystem):
         return LocatedFile.decode(self._call("files.locate", self.absolute(path)))
 
     def locate(self, path: PathLike) -> LocatedFileStatus:
-        file, by_name = self.located_file(path), self.namenode.nodes_as_hosts
+        return self._with_locations(self.located_file(path))
+
+    def locate_many(self, paths: Sequence[PathLike]) -> list[LocatedFileStatus]:
+        from minidoop.client.bulk import locate_many
+
+        return list(map(self._with_locations, locate_many(self, self.namenode, paths)))
+
+    def _with_locations(self, file: LocatedFile) -> LocatedFileStatus:
+        by_name = self.namenode.nodes_as_hosts
         locations = tuple(
             BlockLocation(
                 located.offset,

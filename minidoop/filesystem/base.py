@@ -196,6 +196,10 @@ class FileSystem(ABC):
         blocks = (BlockLocation(0, status.length),) if status.length else ()
         return LocatedFileStatus(status, blocks)
 
+    def locate_many(self, paths: Sequence[PathLike]) -> list[LocatedFileStatus]:
+        """As `locate` for each path, with fewer round trips where the store allows."""
+        return list(map(self.locate, paths))
+
     def summary(self, path: PathLike) -> ContentSummary:
         directories = files = length = space = 0
         for status in self.tree(self.stat(path)):
