@@ -140,7 +140,7 @@ class MapOutputBuffer:
 
     def finish(self) -> MapOutput:
         if self._totals:
-            self._totals.finish()
+            self._totals.flush()
         self._drain(last=True)
         self._writer.close()
         width = self._shuffle.partitions + 1

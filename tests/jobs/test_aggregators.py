@@ -30,7 +30,7 @@ from mapreduce import (
     Sum,
     Text,
 )
-from mapreduce.shuffle.aggregation.hashing import labelled
+from mapreduce.shuffle.aggregation.hashing import KeyNumbers
 from mapreduce.shuffle.aggregation.stages import reduce_stages
 from mapreduce.shuffle.aggregation.totals import Totals
 from mapreduce.shuffle.grouping import group_sorted
@@ -136,7 +136,7 @@ def test_no_cut_into_batches_or_spills_changes_an_answer(case, seed, buffer_byte
     totals = Totals(combiner.aggregator, buffer_bytes, spills.append)
     for batch in cut_at_random(pairs, chance):
         totals.add(batch)
-    totals.finish()
+    totals.flush()
     states = sorted(chain.from_iterable(map(Batch.pairs, spills)), key=lambda pair: pair[0])
     batches = (with_order(batch, None)[0] for batch in cut_at_random(states, chance))
     reducer.run(group_sorted(batches), results.append, None)
@@ -207,16 +207,21 @@ def test_many_keys_through_many_spills_on_each_executor(run_anywhere):
 @given(
     st.sampled_from(
         [
-            st.text("a\0é", max_size=10),
+            st.builds(str.__mul__, st.text("a\0é", max_size=2), st.integers(0, 40)),
             st.integers(-2, 2) | st.sampled_from([2**63 - 1, -(2**63)]),
             st.tuples(st.text("ab", max_size=2), st.integers(0, 3), st.booleans()),
         ]
-    ).flatmap(lambda keys: st.lists(keys, min_size=1))
+    ).flatmap(lambda keys: st.lists(st.lists(keys, min_size=1), min_size=1))
 )
-def test_rows_get_one_label_for_each_key(keys):
-    distinct, labels = labelled(Column.of(keys))
-    assert distinct[labels.of_rows].to_list() == keys
-    assert len(distinct) == labels.groups == len(set(keys))
+def test_each_key_keeps_one_number(batches):
+    numbers = KeyNumbers(Column.of(batches[0]))
+    given_numbers = [number for keys in batches for number in numbers.of(Column.of(keys))]
+    distinct, in_order = numbers.in_order()
+
+    assert distinct.to_list() == list(dict.fromkeys(chain(*batches)))
+    number_of = dict(zip(distinct.to_list(), in_order, strict=True))
+    assert given_numbers == [number_of[key] for key in chain(*batches)]
+    assert sorted(in_order) == list(range(len(numbers)))
 
 
 @pytest.mark.parametrize(

@@ -1,33 +1,173 @@
-"""Finding the rows that have the same key, without sorting."""
+"""Numbering the distinct keys of a map, a batch at a time.
+
+Arrow's hash tables last for only one call. This one stays, and is faster for many keys too: it
+looks up many rows at once, so their reads from memory overlap.
+"""
+
+from functools import reduce
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from mapreduce.records import Column, arrays
-from mapreduce.shuffle.aggregation.base import Labels
+from mapreduce.records import Column, arrays, writables
+from mapreduce.records.arrays import Numbers
+
+_STEP_ROWS = 1 << 15  # the work on this many fits a CPU's cache
+_MAX_WORDS = 8
+_LONG = 0xFF << 56  # where a short string has its length
+_DICT_ENTRY_BYTES = 120
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_FREE = -1
 
 
-def labelled(keys: Column) -> tuple[Column, Labels]:
-    """Return the distinct keys, in the order of their first rows, and which one each row has.
+class KeyNumbers:
+    """Numbers keys of one type from 0. `sample` shows how long they are likely to be.
 
     Keys that are equal but stored differently, as 0.0 and -0.0 are, are left to the reducer.
     """
-    labels = _labels(keys)
-    firsts = np.searchsorted(np.maximum.accumulate(labels.of_rows), np.arange(labels.groups))
-    return keys[firsts], labels
+
+    def __init__(self, sample: Column) -> None:
+        self._fields = list(map(_Words, _fields(sample)))
+        self._table = _Table(sum(field.width for field in self._fields))
+        self._keys: list[Column] = []
+        self._first_rows: list[Numbers] = []
+        self._rows = self._key_bytes = 0
+
+    def __len__(self) -> int:
+        return self._table.size
+
+    @property
+    def nbytes(self) -> int:
+        return self._key_bytes + self._table.nbytes + sum(each.nbytes for each in self._fields)
+
+    def of(self, keys: Column) -> Numbers:
+        starts = range(0, len(keys), _STEP_ROWS)
+        return np.concatenate([self._of_some(keys[at : at + _STEP_ROWS]) for at in starts])
+
+    def in_order(self) -> tuple[Column, Numbers]:
+        """Return the keys in the order in which they first came, and their numbers."""
+        numbers = np.argsort(np.concatenate(self._first_rows), kind="stable")
+        return Column.concat(self._keys)[numbers], numbers
+
+    def _of_some(self, keys: Column) -> Numbers:
+        words = list(map(_Words.of, self._fields, _fields(keys)))
+        numbers, new_rows = self._table.numbers(words[0] if len(words) == 1 else np.hstack(words))
+        if len(new_rows):
+            self._keys.append(keys[new_rows])
+            self._first_rows.append(self._rows + new_rows)
+            self._key_bytes += self._keys[-1].array.nbytes + new_rows.nbytes
+        self._rows += len(keys)
+        return numbers
 
 
-def _labels(keys: Column) -> Labels:
-    if not keys.type.fields:
-        return _numbered(keys.array)
-    labels, *others = map(_labels, keys.fields)
-    for other in others:
-        pairs = labels.of_rows.astype(np.int64) * other.groups + other.of_rows
-        labels = _numbered(arrays.from_numbers(pairs))
-    return labels
+def _fields(keys: Column) -> list[Column]:
+    return keys.fields if keys.type.fields else [keys]
 
 
-def _numbered(array: pa.Array) -> Labels:
-    encoded = pc.dictionary_encode(array)
-    return Labels(arrays.to_numbers(encoded.indices), len(encoded.dictionary))
+class _Words:
+    """Turns each value of one field into `width` 64-bit words that no other value has.
+
+    A short string becomes its bytes, zeros and its length; a long one gets a serial number.
+    """
+
+    def __init__(self, sample: Column) -> None:
+        self.width, self.nbytes = 1, 0
+        self._serial_numbers: dict[bytes, int] = {}
+        if sample.array.type == arrays.BINARY:
+            lengths = np.sort(arrays.lengths(sample.array))
+            # Sorted input, such as numbers in text, may start with its shortest keys.
+            needed = max(2, int(lengths[len(lengths) * 49 // 50]) // 8 + 1)
+            self.width = needed if needed <= _MAX_WORDS else 2
+        size = 8 * self.width
+        self._masks = (np.tri(size, size, -1, np.uint8) * 0xFF).view(np.uint64)  # by length
+
+    def of(self, values: Column) -> Numbers:
+        if values.array.type != arrays.BINARY:
+            return values.numbers.view(np.uint64).reshape(-1, 1)
+        offsets, data = arrays.offsets_and_data(values.array)
+        size, lengths = 8 * self.width, np.diff(offsets)
+        padded = np.concatenate([data, np.zeros(size, np.uint8)])
+        windows = np.ndarray(len(data) + 1, f"V{size}", padded, 0, (1,))
+        words: Numbers = windows[offsets[:-1]].view(np.uint64).reshape(-1, self.width)
+        words &= self._masks.take(lengths, axis=0, mode="clip")
+        words.view(np.uint8)[:, -1] = lengths
+        if len(long := np.flatnonzero(lengths >= size)):
+            words[long] = (self._numbered(values[long]) | _LONG).reshape(-1, 1)
+        return words
+
+    def _numbered(self, values: Column) -> Numbers:
+        strings, rows = Column(writables.BytesWritable, values.array).distinct()
+        known, before = self._serial_numbers, len(self._serial_numbers)
+        numbers = np.array([known.setdefault(each, len(known)) for each in strings], np.uint64)
+        self.nbytes += (len(known) - before) * (
+            _DICT_ENTRY_BYTES + values.array.nbytes // len(values)
+        )
+        return numbers[rows]
+
+
+class _Table:
+    """A hash table with linear probing, from rows of words to numbers."""
+
+    def __init__(self, width: int) -> None:
+        self.size = 0
+        self._slots = np.zeros(0, np.int32)
+        self._keys = np.zeros((0, width), np.uint64)
+
+    @property
+    def nbytes(self) -> int:
+        return self._slots.nbytes + self._keys[: self.size].nbytes
+
+    def numbers(self, keys: Numbers) -> tuple[Numbers, Numbers]:
+        """Return each key's number, and the row that first had each new number."""
+        if self.size + len(keys) > len(self._keys):
+            self._grow(self.size + len(keys))
+        places = self._places(keys)
+        numbers = self._slots.take(places)
+        rows = self._mismatches(keys, numbers)
+        places, new_rows = places[rows], [rows[:0]]
+        while len(rows):
+            some = keys.take(rows, axis=0)
+            new = self._claim(places)
+            self._slots[places[new]] = np.arange(self.size, self.size + len(new))
+            self._keys[self.size : self.size + len(new)] = some.take(new, axis=0)
+            self.size += len(new)
+            new_rows.append(rows[new])
+            numbers[rows] = found = self._slots.take(places)
+            left = self._mismatches(some, found)
+            rows, places = rows[left], self._after(places[left])
+        return numbers, np.concatenate(new_rows)
+
+    def _grow(self, needed: int) -> None:
+        capacity = 1 << needed.bit_length()
+        keys, self._keys = self._keys[: self.size], np.empty((capacity, self._keys.shape[1]), "u8")
+        self._keys[: self.size] = keys
+        self._slots = np.full(4 * capacity, _FREE, np.int32)
+        numbers, places = np.arange(self.size), self._places(keys)
+        while len(numbers):
+            placed = self._claim(places)
+            self._slots[places[placed]] = numbers[placed]
+            numbers, places = np.delete(numbers, placed), self._after(np.delete(places, placed))
+
+    def _claim(self, places: Numbers) -> Numbers:
+        """Return the first row that wants each free place. The caller must fill those places."""
+        wanting = np.flatnonzero(self._slots.take(places) == _FREE)
+        wanted = places[wanting]
+        self._slots[wanted[::-1]] = wanting[::-1]  # the last assignment to a place holds
+        winners: Numbers = wanting[self._slots.take(wanted) == wanting]
+        return winners
+
+    def _mismatches(self, keys: Numbers, numbers: Numbers) -> Numbers:
+        differs = self._keys.take(numbers, axis=0) != keys
+        return np.flatnonzero(reduce(np.logical_or, differs.T, numbers == _FREE))
+
+    def _places(self, keys: Numbers) -> Numbers:
+        hashes = np.zeros(len(keys), np.uint64)
+        for words in keys.T:
+            hashes ^= words
+            hashes *= _ODD_MULTIPLIER
+            hashes ^= hashes >> 32
+        hashes *= _ODD_MULTIPLIER
+        hashes >>= 65 - len(self._slots).bit_length()
+        return hashes.view(np.int64)
+
+    def _after(self, places: Numbers) -> Numbers:
+        return (places + 1) & (len(self._slots) - 1)
