@@ -105,7 +105,10 @@ class _Phase:
         expected_s = self.total_s * max(1 / self.done, attempt.task.size / max(1, self.total_size))
         elapsed_s = now_s - (attempt.working_s or attempt.started_s + 2 * self.longest_startup_s)
         remaining_s = elapsed_s * (1 / max(attempt.progress, 0.01) - 1)
-        return elapsed_s > max(_MIN_WORK_S, 2 * expected_s) and remaining_s > expected_s
+        # An attempt that has reported no progress may be about to end, so it is given longer.
+        patience_s = max(_MIN_WORK_S, expected_s if attempt.progress else 2 * expected_s)
+        is_late = elapsed_s > patience_s and elapsed_s + remaining_s > 3 * expected_s
+        return is_late and remaining_s > expected_s
 
 
 class Scheduler:
@@ -186,7 +189,7 @@ class Scheduler:
         phase = self._phases[kind]
         if not (phase.policy.speculate and phase.done and self._slots.free) or phase.first():
             return []
-        least_s = max(MIN_STRAGGLE_S, 2 * phase.total_s / phase.done)
+        least_s = max(MIN_STRAGGLE_S, phase.total_s / phase.done)
         old = takewhile(lambda each: now_s - each.started_s > least_s, self.running.values())
         return [each for each in old if each.task.kind == kind and not each.task.has_had_backup]
 

@@ -187,3 +187,12 @@ def test_start_up_counts_as_slowness_only_if_it_hangs(working_s, backed_up_s):
     quick.working_s, slow.working_s = 4, working_s
     scheduler.succeeded(quick, 5)
     assert [now_s for now_s in range(5, 20) if scheduler.assign(SLOTS, now_s)] == [backed_up_s]
+
+
+@pytest.mark.parametrize(("progress", "backups"), [(0, 0), (0.2, 1), (0.5, 0)])
+def test_an_attempt_that_is_known_to_be_far_behind_is_backed_up_early(progress, backups):
+    scheduler = scheduler_for("ab")
+    quick, slow = scheduler.assign(SLOTS, 0)
+    scheduler.succeeded(quick, 10)
+    scheduler.progressed(slow, progress, 11)
+    assert len(scheduler.assign(SLOTS, 11)) == backups
