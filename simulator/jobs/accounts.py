@@ -65,9 +65,10 @@ class Accounts:
     def rates(self) -> list[Rates]:
         times_s, *totals = np.reshape(self._history, (-1, 1 + len(Traffic._fields))).T
         ends_s, interval_s = np.linspace(0, self._elapsed_s, _SAMPLES + 1, retstep=True)
-        moved = Traffic(*(np.diff(np.interp(ends_s, times_s, total)) for total in totals))
-        rates = np.column_stack([moved.input, moved.shuffle, moved.output]) / interval_s
-        return [Rates(s, *row) for s, row in zip(ends_s[1:].tolist(), rates.tolist(), strict=True)]
+        read, shuffled, written, _ = (
+            (np.diff(np.interp(ends_s, times_s, total)) / interval_s).tolist() for total in totals
+        )
+        return list(map(Rates, ends_s[1:].tolist(), read, shuffled, written))
 
     def _note(self, seconds: float) -> None:
         self._elapsed_s += seconds

@@ -118,7 +118,7 @@ def _parsed(name: str, value: object) -> Any:
 
 
 def _number(value: Any, unit: Unit) -> float:
-    if not isinstance(value, unit.type):
+    if not issubclass(type(value), unit.type):
         raise ValueError(value)
     return int(value) if isinstance(value, Integral) else float(value)
 

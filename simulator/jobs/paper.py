@@ -24,7 +24,7 @@ _GREP = JobScenario(
     map_output_ratio=0.00001,
     slow_nodes=5,
     # Fitted.
-    map_rate=10 << 20,
+    map_rate=8 << 20,
     slow_factor=5,
     fitted=("map_rate", "slow_factor"),
     reference_s=150,
@@ -35,7 +35,7 @@ _SORT = replace(
     reducers=4000,
     map_output_ratio=1,
     map_rate=5 << 20,
-    reduce_rate=1200 << 10,
+    reduce_rate=1130 << 10,
     fitted=("map_rate", "reduce_rate", "slow_factor"),
     reference_s=891,
 )

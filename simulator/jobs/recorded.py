@@ -50,7 +50,7 @@ def recorded_scenario(job: JobHistory) -> JobScenario:
     maps = Work(*map(sum, zip(*works["map"], strict=True)))
     shuffled = sum(sizes["reduce"])
     reduces = Work(*map(sum, zip(*works["reduce"] or [Work(0, 0, 0, 0)], strict=True)))
-    holders = [[nodes.index(h) for h in split.get("hosts", ()) if h in nodes] for split in splits]
+    holders = [[nodes.index(h) for h in split["hosts"] if h in nodes] for split in splits]
     settings = dict(job.get("settings", {}))
     slots = job.get("slots") or len({attempt["slot"] for attempt in attempts})
     return JobScenario(
@@ -108,10 +108,10 @@ def _by_file(
         if "split" in attempt:
             split = attempt["split"].copy()
         elif match := _RANGE.fullmatch(attempt["input"]):
-            split = SplitHistory(path=match[1], start=int(match[2]), length=int(match[3]))
+            split = SplitHistory(path=match[1], start=int(match[2]), length=int(match[3]), hosts=[])
         else:
             length = attempt.get("input_bytes", mean_size)
-            split = SplitHistory(path=attempt["id"], start=0, length=length)
+            split = SplitHistory(path=attempt["id"], start=0, length=length, hosts=[])
         split["length"] = max(1, split["length"])  # a map that reads nothing still has work
         files[split["path"]].append((attempt, split))
     return [sorted(file, key=lambda pair: pair[1]["start"]) for file in files.values()]

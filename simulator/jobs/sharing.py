@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from simulator.network import Resource
 
-Floats, Ints = NDArray[np.float64], NDArray[np.intp]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
 
 UNHINDERED = -1
 _SLACK = 0.01

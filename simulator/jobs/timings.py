@@ -50,7 +50,7 @@ class Timings:
         for attempt in self._attempts:
             self._by_task[attempt["kind"], attempt["task"]].append(attempt)
         cold, warm_s = self._startups()
-        self._busy = dict.fromkeys(("map", "reduce"), 1.0)
+        self._busy: dict[Kind, float] = {"map": 1, "reduce": 1}
         # First suppose that every attempt wanted a core, to learn which of them did.
         self._contention = _Contention(self._demands(cold), cores)
         self._busy = {kind: self._share_of_a_core(kind) for kind in self._busy}
