@@ -99,7 +99,7 @@ class Context:
         """Says where a row of the latest input batch came from."""
         self.cursors: tuple[Iterator[Any], ...] = ()
         """List iterators that user code is consuming; their movement shows that it is alive."""
-        self.rows_done: Callable[[], int] = int
+        self.rows_done: Callable[[], int] = lambda: 0
         """Says how many rows of the latest input batch have been dealt with."""
         self.share_consumed: Callable[[], float] | None = None
         """Instead, for a program that is fed ahead: how much of the input so far it has read."""

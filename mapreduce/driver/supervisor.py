@@ -67,7 +67,7 @@ class Supervisor:
         self._progress = ProgressLines()
 
     @contextmanager
-    def recording(self, executor: str, *, uses_dfs: bool, url: str | None = None) -> Iterator[None]:
+    def recording(self, executor: str, *, uses_dfs: bool, url: str | None) -> Iterator[None]:
         """Log and record how the job ends. `url` is its page."""
         if job_log.is_in_notebook():
             name, reducers = self._plan.conf["mapreduce.job.name"], self._plan.shuffle.reducers
@@ -156,17 +156,23 @@ class Supervisor:
         # News of an attempt that has been given up on is too late to count.
         if not (attempt := self._scheduler.running.get(event.attempt_id)):
             return
-        if news := event if isinstance(event, Progressed) else event.last:
-            now_s = self._clock()
-            # News takes a while to arrive, so the earliest estimate is the best.
-            working_s = max(attempt.started_s, now_s - news.worked_s)
-            attempt.working_s = min(working_s, attempt.working_s or working_s)
-            self._recorder.progressed(news)
-            self._scheduler.progressed(attempt, news.fraction, now_s)
+        if isinstance(event, Progressed):
+            self._progressed(attempt, event)
+            return
+        if event.last:
+            self._progressed(attempt, event.last)
         if isinstance(event, Failed):
             self._failed(attempt, event.with_source())
-        elif isinstance(event, Succeeded):
+        else:
             self._succeeded(attempt, event)
+
+    def _progressed(self, attempt: Attempt, event: Progressed) -> None:
+        now_s = self._clock()
+        # News takes a while to arrive, so the earliest estimate is the best.
+        working_s = max(attempt.started_s, now_s - event.worked_s)
+        attempt.working_s = min(working_s, attempt.working_s or working_s)
+        self._recorder.progressed(event)
+        self._scheduler.progressed(attempt, event.fraction, now_s)
 
     def _succeeded(self, attempt: Attempt, event: Succeeded) -> None:
         task, output = attempt.task, event.result.map_output

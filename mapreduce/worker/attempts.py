@@ -21,8 +21,8 @@ from minidoop.filesystem import unclosed
 REPORT_INTERVAL_S = 0.2
 _FRAME_WITHOUT_SOURCE = r'(?m)^  File "(.+)", line (\d+), in .+$(?!\n    )'
 _HOW_TO_DEBUG = (
-    "A worker has no terminal for a debugger. To get one, call job.apply(pairs), or run the job "
-    "with mapreduce.job.ubertask.enable=true"
+    "To get a debugger, call job.apply(pairs), or run the job with "
+    "mapreduce.job.ubertask.enable=true"
 )
 
 
@@ -31,7 +31,9 @@ class NoDebuggerError(BaseException):
 
 
 def _refuse_breakpoint(*_: object, **__: object) -> NoReturn:
-    raise NoDebuggerError(f"breakpoint() was called. {_HOW_TO_DEBUG}")
+    raise NoDebuggerError(
+        f"breakpoint() was called on a worker, which has no terminal. {_HOW_TO_DEBUG}"
+    )
 
 
 def refuse_breakpoints() -> None:
@@ -106,8 +108,9 @@ def failure(attempt_id: str, error: BaseException) -> Failed:
         summary, details = str(error), "\n".join([str(error), *notes])
     record = next((note for note in notes if note.startswith("While ")), "")
     failed = Failed(attempt_id, summary, details, record=record)
-    if isinstance(error, BdbQuit):  # as pdb does at once when it has no terminal
-        return failed._replace(summary=f"The debugger has quit. {_HOW_TO_DEBUG}", ends_job=True)
+    if isinstance(error, BdbQuit):
+        summary = f"The debugger has quit. On a worker it always does. {_HOW_TO_DEBUG}"
+        return failed._replace(summary=summary, ends_job=True)
     if isinstance(error, NoDebuggerError):
         calls = "".join(traceback.format_list(users))
         return failed._replace(summary=str(error), details=calls, ends_job=True)

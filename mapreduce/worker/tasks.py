@@ -151,7 +151,7 @@ class Task:
         stop = min(1.0, max(start, progress_after))
         self._span = _Span(start, stop, max(1, rows))
         yield
-        self._span, self.context.rows_done = _Span(stop, stop, 1), int
+        self._span, self.context.rows_done = _Span(stop, stop, 1), lambda: 0
 
     def _reduce(self, given: ReduceInput) -> None:
         plan, context = self._plan, self.context
