@@ -76,7 +76,8 @@ def _is_unchangeable(value: Any, seen: set[FunctionType]) -> bool:
     """Whether pure code, given `value`, can neither change it nor change anything by calling it."""
     kind = type(value)
     if kind in (tuple, frozenset):
-        return all(_is_unchangeable(item, seen) for item in value)
+        is_flat = _CONSTANTS.issuperset(map(type, value))  # which is quick to see in a large one
+        return is_flat or all(_is_unchangeable(item, seen) for item in value)
     if kind is partial:
         parts = value.func, *value.args, *value.keywords.values()
         return not vars(value) and _is_unchangeable(parts, seen)
@@ -118,7 +119,17 @@ def _globals_read(code: CodeType, function: FunctionType) -> list[object] | None
             return None
         if action == "LOAD_GLOBAL":
             value = function.__globals__.get(name, vars(builtins).get(name, _UNKNOWN))
-            if type(value) is ModuleType and following.opname in _ATTRIBUTE_STEPS:
-                value = vars(value).get(following.argval, _UNKNOWN)
-            read.append(value)
+            read.append(_part_used(value, following))
     return read
+
+
+def _part_used(value: Any, step: dis.Instruction) -> object:
+    """Return as much of a global as the `step` that follows its name gets hold of."""
+    kind, attribute = type(value), step.argval if step.opname in _ATTRIBUTE_STEPS else None
+    if kind is ModuleType and attribute:
+        return vars(value).get(attribute, _UNKNOWN)
+    if kind in (set, list, dict) and step.opname == "CONTAINS_OP":
+        return tuple(value)
+    if kind is dict and attribute == "get":
+        return tuple(value), tuple(value.values())
+    return value
