@@ -25,6 +25,10 @@ class _InProcessClient(NamenodeClient):
         # No call is sent twice, and a lease belongs to this process rather than the caller's.
         self._caller = caller._replace(request_id="", process=own_process())
 
+    def call(self, method: str, *arguments: object) -> Any:
+        """A starting namenode asks readers to try again until it knows the replicas."""
+        return (super().call if self.waits_for_replicas else self.call_once)(method, *arguments)
+
     def call_once(self, method: str, *arguments: object, request_id: str = "") -> Any:
         async def call() -> object:
             if self.token_digest:

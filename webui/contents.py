@@ -66,7 +66,8 @@ def version_of(entry: Entry, layout: Layout) -> str:
 
 
 def read_contents(fs: DistributedFileSystem, entry: Entry, layout: Layout) -> Contents:
-    preview, found = _preview(fs, entry, layout), _splits(fs, entry, layout)
+    preview = _preview(fs, entry, layout)
+    found = _splits(fs, entry, layout, may_read=not preview.problem)
     is_text = preview.texts and found.size
     return Contents(preview, found, _cuts(fs, entry, found) if is_text else Cuts([]))
 
@@ -103,7 +104,7 @@ def _preview(fs: DistributedFileSystem, entry: Entry, layout: Layout) -> Preview
     return Preview(start, len(data), tuple(texts))
 
 
-def _splits(fs: DistributedFileSystem, entry: Entry, layout: Layout) -> Splits:
+def _splits(fs: DistributedFileSystem, entry: Entry, layout: Layout, *, may_read: bool) -> Splits:
     whole = [(0, entry.length)]
     if entry.path.lower().endswith(splits.UNSPLITTABLE_SUFFIXES):
         return Splits(None, whole)
@@ -112,7 +113,7 @@ def _splits(fs: DistributedFileSystem, entry: Entry, layout: Layout) -> Splits:
         extents = splits.cut(entry.length, size)
     except ValueError as error:
         return Splits(None, [], range(0), problem=str(error))
-    if len(extents) > 1 and needs_decoding(fs, entry.path):
+    if may_read and len(extents) > 1 and needs_decoding(fs, entry.path):
         return Splits(None, whole, is_decoded=True)
     first = min(layout.start // size, len(extents) - 1)
     return Splits(size, extents, range(len(extents))[first : -(-layout.end // size)][:_MAX_SPLITS])

@@ -31,8 +31,7 @@ async def job(visit: VisitParameter, job_id: JobId) -> Response:
     try:
         recorded, record = await _find(visit, job_id)
     except FileNotFoundError:
-        submitted_ms = int(job_id.split("_")[1])
-        if abs(time.time_ns() // 10**6 - submitted_ms) > _AWAITED_MS:
+        if abs(_ms_since(int(job_id.split("_")[1]))) > _AWAITED_MS:  # an id has its job's time
             raise
         return await visit.page("job_awaited.html", 404, job_id=job_id)
     timeline = await in_thread(charts.timeline, record)
@@ -43,6 +42,7 @@ async def job(visit: VisitParameter, job_id: JobId) -> Response:
         job=record,
         job_id=job_id,
         link=link,
+        silent_ms=_ms_since(record["updated_ms"]),
         inputs=[(pattern, _before_wildcards(pattern)) for pattern in inputs],
         timeline=timeline,
         attempts=timeline.bars[first : first + _PAGE_ATTEMPTS],
@@ -79,6 +79,10 @@ async def _find(visit: Visit, job_id: str) -> tuple[RecordedJob, JobHistory]:
     if not (recorded := await in_thread(history.find_job, job_id, histories.histories_of(visit))):
         raise FileNotFoundError(errno.ENOENT, f"No job has the id {job_id}")
     return recorded, await in_thread(histories.read, recorded)
+
+
+def _ms_since(epoch_ms: int) -> int:
+    return time.time_ns() // 10**6 - epoch_ms
 
 
 def _log_tail(recorded: RecordedJob, attempt_id: str) -> tuple[int, str]:

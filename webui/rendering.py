@@ -104,8 +104,8 @@ def _moment(milliseconds: int) -> str:
 
 
 def _visible(text: str) -> str:
-    """Draw line ends and tabs, which matter in a record."""
-    return text.translate(str.maketrans("\n\r\t", "↵␍⇥"))
+    """Spell out line ends and tabs, which matter in a record."""
+    return text.translate(str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t"}))
 
 
 def _without_cluster(uri: str) -> str:

@@ -30,8 +30,6 @@ class Event(NamedTuple):
     kind: Kind
     node: str
     block_id: int | None
-    source: str
-    """The node that a replica was copied from, if that is known."""
     damage: str
     """Of the replica that was replaced or dropped: `corrupt`, `outdated`, or empty if none."""
 
@@ -46,13 +44,7 @@ class EventLog:
         self._count = 0
 
     def add(
-        self,
-        kind: Kind,
-        node: str = "",
-        block_id: int | None = None,
-        source: str = "",
-        damage: str = "",
+        self, kind: Kind, node: str = "", block_id: int | None = None, damage: str = ""
     ) -> None:
         self._count += 1
-        event = Event(self._count, self.now_s, kind, node, block_id, source, damage)
-        self.by_kind[kind].append(event)
+        self.by_kind[kind].append(Event(self._count, self.now_s, kind, node, block_id, damage))

@@ -143,7 +143,9 @@ class Healer:
         if not self._workers[block_id]:
             del self._workers[block_id]
         if succeeded:  # the same heartbeat says what the node holds now
-            self._record(node, block_id, pending)
+            kind = Kind.REPLICA_COPIED if pending.action == "copy" else Kind.REPLICA_DROPPED
+            damage = self._blocks.damage_on(node, block_id)
+            self._events.add(kind, node.address.name, block_id, damage.value if damage else "")
             self._blocks.remove(node, block_id)
             self.copied_bytes += pending.length if pending.action == "copy" else 0
         else:
@@ -154,15 +156,6 @@ class Healer:
         node.unsent_commands.clear()
         for block_id in list(node.pending):
             self.finish(node, block_id, succeeded=False)
-
-    def _record(self, node: Node, block_id: int, done: PendingCommand) -> None:
-        is_copy, source = done.action == "copy", ""
-        # If the first source turned out to be corrupt, the bytes came from another.
-        if is_copy and done.source in self._blocks.sound.get(block_id, ()) and done.source.live:
-            source = done.source.address.name
-        kind = Kind.REPLICA_COPIED if is_copy else Kind.REPLICA_DROPPED
-        damage = self._blocks.damage_on(node, block_id)
-        self._events.add(kind, node.address.name, block_id, source, damage.value if damage else "")
 
     def _enqueue(self, record: BlockRecord) -> None:
         block_id, care = record.block.id, record.care

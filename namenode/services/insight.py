@@ -52,7 +52,6 @@ class RecentEvent(NamedTuple):
     time_ms: int
     kind: Kind
     node: str
-    source: str
     damage: str
     block_id: int | None
     path: str = ""
@@ -149,8 +148,8 @@ class Insight(Service):
     def _visible(
         self, caller: Caller, events: Iterator[Event]
     ) -> Iterator[tuple[int, RecentEvent]]:
-        for number, at_s, kind, node, block_id, source, damage in events:
-            event = RecentEvent(_epoch_ms(at_s), kind, node, source, damage, block_id)
+        for number, at_s, kind, node, block_id, damage in events:
+            event = RecentEvent(_epoch_ms(at_s), kind, node, damage, block_id)
             if block_id is not None:
                 try:
                     resolved, offset, _ = self._owner_of(caller, block_id)

@@ -10,7 +10,7 @@ from mapreduce import Job
 from mapreduce.errors import JobError
 from minidoop.client.namenode import NamenodeClient
 from namenode.namespace import store
-from tests.web.conftest import MARKUP, SITE_FLOW, rows, url_in_log
+from tests.web.conftest import MARKUP, rows, url_in_log
 
 pytestmark = pytest.mark.slow  # these start Chromium
 
@@ -180,9 +180,8 @@ def test_a_text_file_shows_the_record_across_each_cut(page, site_flow):
     page.goto(f"/files?path={site_flow}")
     cuts = page.locator(".cuts li")
     expect(cuts).to_contain_text(["Split 0 reads it.", "Split 1 reads it."])
-    lines = SITE_FLOW.decode().replace("\t", "⇥").splitlines()
     records = cuts.locator(".record").all_inner_texts()
-    assert [record.replace("✂", "") for record in records] == [f"{lines[2]}↵", f"{lines[5]}↵"]
+    assert [record[4:] for record in records] == [r"\t24\t6960✂\r\n", r"\t15\t193✂8\r\n"]
     with page.expect_response(f"**/files?path={site_flow}"):
         pass
     expect(cuts).to_have_count(2)  # an update reads nothing, and keeps them

@@ -36,7 +36,7 @@ def test_damage_and_its_repair_stay_in_view(cluster, pages):
     node = cluster.corrupt("/file", block=1)
     cluster.fs.read_bytes("/file")
     expect(file.locator(".events li")).to_contain_text(
-        ["in place of its corrupt replica", f"The replica of block 1 on {node} was found"]
+        ["in place of its corrupt one", f"The replica of block 1 on {node} was found"]
     )
     expect(file.get_by_text("Healthy.")).to_be_visible()
     front.locator(".events li.bad:has-text('corrupt')").get_by_role("link", name="/file").click()

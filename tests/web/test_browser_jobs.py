@@ -157,6 +157,26 @@ def test_the_last_exception_and_its_record_are_in_view(page, site_flow, capsys):
     expect(page.locator(".failure pre")).to_contain_text("KeyError")
 
 
+def test_a_job_shows_what_it_skipped(page, site_flow, capsys):
+    def mapper(offset, line):
+        yield line, 1 // (offset - 88)
+
+    Job(mapper=mapper, conf={"mapreduce.map.skip.maxrecords": 1}).run(site_flow, f"{site_flow}.out")
+    page.goto(url_in_log(capsys))
+    expect(page.locator(".left-out")).to_contain_text("offset 88")
+
+
+def test_tasks_on_datanodes_show_their_nodes(new_page, new_cluster, capsys):
+    cluster = new_cluster(2, {"minidoop.datanode.slots": 1}, racks=2)
+    with cluster.fs.create("/in", block_size=2) as file:
+        file.write(b"a\nb\n")
+    Job(conf={**cluster.conf, **NO_BACKUPS}).run("/in", "/out")
+    page = new_page(cluster)
+    page.goto(url_in_log(capsys))
+    expect(page.locator(".lanes > span")).to_contain_text(["dn1/1 /rack1", "dn2/1 /rack2"])
+    expect(page.get_by_text("data-local", exact=True)).to_have_count(2)
+
+
 def test_a_dask_job_has_the_same_pages(page, site_flow, workdir, tmp_path, capsys):
     def mapper(offset, line):
         print("mapping offset", offset)

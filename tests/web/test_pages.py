@@ -255,6 +255,18 @@ def test_jobs_are_searched_running_ones_first_and_an_outage_is_told(new_cluster)
         eventually(lambda: "No datanode that answers" in http.get(f"/jobs?search={ids[2]}").text)
 
 
+def test_a_starting_namenode_shows_a_file_at_once_and_calls_nothing_lost(new_cluster):
+    cluster = new_cluster(
+        2, {"dfs.replication": 1, "dfs.namenode.heartbeat.recheck-interval": 60_000}
+    )
+    cluster.fs.write_bytes("/file", b"content")
+    cluster.kill("namenode", *cluster.fs.locate("/file").blocks[0].nodes)
+    cluster.start(names=["namenode"])
+    with client(cluster) as http:
+        eventually(lambda: "Waiting for block reports." in http.get("/files?path=/file").text)
+        assert "Waiting for block reports." in http.get("/").text
+
+
 def test_datanodes_on_one_disk_have_its_space_once(shared_cluster, fs):
     disk, usage = shutil.disk_usage(shared_cluster.home.path), fs.disk_usage()
     assert usage.remaining < usage.capacity == disk.total
