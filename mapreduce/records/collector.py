@@ -3,12 +3,13 @@
 import reprlib
 import threading
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from mapreduce.errors import RecordError
 from mapreduce.records.batch import BATCH_BYTES, Batch, Emit, Pair
 from mapreduce.records.column import Column
+from mapreduce.records.fast_lane import SHORT, FastLane
 from mapreduce.records.named_rows import NamedRow
 from mapreduce.records.objects import NUMPY_SCALARS, Frozen, freeze, without_numpy
 from mapreduce.records.writables import BY_PYTHON_TYPE
@@ -17,7 +18,6 @@ _SCALARS = frozenset(BY_PYTHON_TYPE)
 _STRINGS = frozenset([str, bytes])
 _FIXED_WIDTH = _SCALARS - _STRINGS
 _MAX_ROWS = 1 << 14  # past this, the waiting Python objects fall out of the CPU's cache
-_SHORT = 1 << 10  # strings up to this length are not weighed, as `_MAX_ROWS` bounds their total
 _NOTHING: Any = object()
 
 
@@ -93,11 +93,13 @@ class Collector:
         self._emit = emit
         self._keys, self._values = _Side(), _Side()
         self._rows = 16  # grows as fast as the records' size allows
+        self._lane: FastLane | None = None  # its pairs come after those of the sides
         self._lock = threading.Lock()
         self._failure: BaseException | None = None
 
     def __len__(self) -> int:
-        return len(self._keys.items)
+        lane = self._lane
+        return len(self._keys.items) + (len(lane.waiting) if lane else 0)
 
     @staticmethod
     def batches(pairs: Iterable[Pair]) -> Iterator[Batch]:
@@ -110,10 +112,12 @@ class Collector:
     def write(self, key: Any, value: Any) -> None:
         keys, values = self._keys, self._values
         with self._lock:
+            if self._lane and self._lane.waiting:
+                self._move_to_sides()
             is_heavy = False
-            if type(key) is not keys.scalar or (keys.is_string and len(key) > _SHORT):
+            if type(key) is not keys.scalar or (keys.is_string and len(key) > SHORT):
                 key, is_heavy = keys.admit(key), keys.weight >= BATCH_BYTES
-            if type(value) is not values.scalar or (values.is_string and len(value) > _SHORT):
+            if type(value) is not values.scalar or (values.is_string and len(value) > SHORT):
                 value, is_heavy = values.admit(value), is_heavy or values.weight >= BATCH_BYTES
             keys.items.append(key)
             values.items.append(value)
@@ -132,27 +136,50 @@ class Collector:
         The first error may have been caught by user code around its call of `write`.
         """
         if self._failure:
+            self._move_to_sides()
             self._keys.items.clear()
             self._values.items.clear()
             raise self._failure
         if len(self):
             try:
-                batch = Batch(self._keys.drain(), self._values.drain())
+                batch = self._drain()
                 fitting = BATCH_BYTES * len(batch) // batch.nbytes
                 self._rows = max(1, min(fitting, 4 * self._rows, _MAX_ROWS))
+                self._lane = self._lane or FastLane.like(batch)
                 self._emit(batch)
             except BaseException as error:
                 self._failure = error
                 raise
 
+    def _drain(self) -> Batch:
+        if self._lane and not self._keys.items:
+            return self._lane.drain()
+        self._move_to_sides()
+        return Batch(self._keys.drain(), self._values.drain())
+
+    def _move_to_sides(self) -> None:
+        if self._lane:
+            self._lane.move_to(self._keys.items, self._values.items)
+
     def _fill(self, source: Iterator[Pair]) -> bool:
-        """Take up to a batch; return whether there was anything. This loop is the hottest."""
+        """Take up to a batch; return whether there was anything."""
+        if (lane := self._lane) is None:
+            return self._fill_sides(source)
+        if not (first := [*islice(source, 1)]):
+            return False
+        if others := lane.take(first) or lane.take(islice(source, max(0, self._rows - len(self)))):
+            self._move_to_sides()
+            self._lane = None
+            self._fill_sides(chain(others, source))
+        return True
+
+    def _fill_sides(self, source: Iterator[Pair]) -> bool:
         key_side, value_side = self._keys, self._values
         keys, key_type, key_is_string = key_side.items, key_side.scalar, key_side.is_string
         values, value_type = value_side.items, value_side.scalar
         value_is_string = value_side.is_string
         # Locals load faster than globals, and `__class__` is faster than a call of `type`.
-        length, plain_tuple, short = len, tuple, _SHORT
+        length, plain_tuple, short = len, tuple, SHORT
         pair = _NOTHING
         for pair in islice(source, max(1, self._rows - len(keys))):
             # A string of two letters would unpack too.

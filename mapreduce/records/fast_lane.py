@@ -1,0 +1,112 @@
+"""Collecting pairs that have the same types as the last batch, as nearly all do.
+
+Every pair must be checked before the mapper goes on, since it could change a list that it has
+yielded. A loop that is written for the very types does that several times faster for tuples.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from types import NoneType
+from typing import Any
+
+from mapreduce.records.batch import Batch, Pair
+from mapreduce.records.column import Column
+from mapreduce.records.writables import Writable
+
+SHORT = 1 << 10
+"""Strings up to this length need not be weighed, as the number of rows bounds their total."""
+
+# The built-ins are arguments because locals load faster.
+_LOOP = """
+def take(pairs, {lists}, len=len, tuple=tuple, str=str, int=int, float=float):
+    for pair in pairs:
+        if pair.__class__ is not tuple:
+            return [pair]
+        try:
+            key, value = pair
+            {key}
+            {value}
+        except ValueError:
+            return [pair]
+        if {checks}:
+            {appends}
+        else:
+            return [pair]
+    return []
+"""
+_UNPACKING = """if {side}.__class__ is not tuple:
+                return [pair]
+            {names}, = {side}"""
+
+
+def _variables(side: str, writable: Writable) -> dict[str, type]:
+    fields = {f"{side}{index}": field.python_type for index, field in enumerate(writable.fields)}
+    return fields or {side: writable.python_type}
+
+
+@cache
+def _loop(key_type: Writable, value_type: Writable) -> Callable[..., list[Any]]:
+    unpacking, names, checks = {}, list[str](), []
+    for side, writable in ("key", key_type), ("value", value_type):
+        variables = _variables(side, writable)
+        names += variables
+        fields = ", ".join(variables)
+        unpacking[side] = _UNPACKING.format(side=side, names=fields) if writable.fields else ""
+        for name, kind in variables.items():
+            checks.append(f"{name}.__class__ is {kind.__name__}")
+            if kind in (str, bytes):
+                checks.append(f"len({name}) <= {SHORT // len(variables)}")
+    source = _LOOP.format(
+        lists=", ".join(f"{name}s" for name in names),
+        checks=" and ".join(checks),
+        appends="; ".join(f"{name}s.append({name})" for name in names),
+        **unpacking,
+    )
+    scope: dict[str, Any] = {"NoneType": NoneType}
+    exec(compile(source, f"{__file__} (written for {key_type}, {value_type})", "exec"), scope)
+    take: Callable[..., list[Any]] = scope["take"]
+    return take
+
+
+class FastLane:
+    """Holds pairs of scalars, or of plain tuples of scalars, in a list for each field."""
+
+    def __init__(self, key_type: Writable, value_type: Writable) -> None:
+        self._loop = _loop(key_type, value_type)
+        self._sides = [
+            (writable, [list[Any]() for _ in writable.fields or [writable]])
+            for writable in (key_type, value_type)
+        ]
+        self._lists = [items for _, lists in self._sides for items in lists]
+        self.waiting = self._lists[0]
+        """Has an item for each pair that is held."""
+
+    @staticmethod
+    def like(batch: Batch) -> "FastLane | None":
+        types = batch.keys.type, batch.values.type
+        is_plain = not any(each.python_type is object or each.names for each in types)
+        return FastLane(*types) if is_plain else None
+
+    def take(self, pairs: Iterable[Pair]) -> list[Any]:
+        """Hold pairs up to the first of other types. Return that one, if any, in a list."""
+        return self._loop(pairs, *self._lists)
+
+    def drain(self) -> Batch:
+        batch = Batch(*(_column(writable, lists) for writable, lists in self._sides))
+        self._clear()
+        return batch
+
+    def move_to(self, keys: list[Any], values: list[Any]) -> None:
+        for items, (writable, lists) in zip((keys, values), self._sides, strict=True):
+            items += zip(*lists, strict=True) if writable.fields else lists[0]
+        self._clear()
+
+    def _clear(self) -> None:
+        for items in self._lists:
+            items.clear()
+
+
+def _column(writable: Writable, lists: list[list[Any]]) -> Column:
+    kinds = (field.python_type for field in writable.fields or [writable])
+    columns = [Column.of(items, {kind}) for items, kind in zip(lists, kinds, strict=True)]
+    return Column.of_fields(columns) if writable.fields else columns[0]
