@@ -10,6 +10,7 @@ from minidoop.host.buffers import Buffer
 MAX_FIELD_BYTES = 512 << 20
 """The most that a length in a file may announce, and that one record or block may unpack to."""
 PIECE_BYTES = 1 << 20
+_SEARCH_BYTES = 1 << 16
 
 Readable = io.RawIOBase | IO[bytes]
 
@@ -41,6 +42,18 @@ class Source:
         data = read_fully(self._file, size)
         self.position += len(data)
         return data
+
+    def find(self, marker: bytes, start: int, end: int) -> bool:
+        """Move to the first `marker` from `start` on. The search may give up at `end`."""
+        window = b""
+        self.seek(start)
+        while self.position - len(window) < end and (more := self.read(_SEARCH_BYTES)):
+            window += more
+            if (found := window.find(marker)) >= 0:
+                self.seek(self.position - len(window) + found)
+                return True
+            window = window[1 - len(marker) :]
+        return False
 
     def take(self, size: int, what: str) -> bytes:
         """Return exactly `size` bytes, where `size` may have come from the file."""

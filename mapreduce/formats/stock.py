@@ -1,5 +1,7 @@
 """The formats that come with minidoop. `mapreduce` exports them, and properties can name them."""
 
+from mapreduce.formats.avro.input import AvroAsTextInputFormat, AvroInputFormat
+from mapreduce.formats.avro.output import AvroOutputFormat
 from mapreduce.formats.combine import (
     CombineFileInputFormat,
     CombineSequenceFileInputFormat,
@@ -34,6 +36,9 @@ from mapreduce.formats.text import (
 )
 
 __all__ = [
+    "AvroAsTextInputFormat",
+    "AvroInputFormat",
+    "AvroOutputFormat",
     "CombineFileInputFormat",
     "CombineSequenceFileInputFormat",
     "CombineTextInputFormat",

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -9,7 +10,7 @@ from mapreduce.errors import JobError
 from mapreduce.formats.csv.quotes import Dialect
 from mapreduce.records.arrow_types import NUMBERS, TEMPORAL, kind_of
 
-Schema = pa.Schema | Mapping[str, pa.DataType | str]
+Schema: TypeAlias = pa.Schema | Mapping[str, pa.DataType | str]
 MAX_ROW_BYTES = 512 << 20
 _KINDS = NUMBERS | TEMPORAL - {"durations"} | {"text", "booleans", "bytes", "UUIDs"}
 

@@ -190,7 +190,7 @@ class CsvInputFormat(FileInputFormat):
                     f"the header has no column {absent[0]!r}; it has {list(known)}. If that line "
                     "is a title, pass skip_lines to CsvInputFormat; if it is a row, pass names"
                 )
-            partitions[uri] = self._typed(partitions[uri].only(self._columns or list(known)), uri)
+            partitions[uri] = self._typed(partitions[uri].chosen(self._columns, known, uri), uri)
             row_types[uri] = partitions[uri].row_type(self.layout(header).wanted.values())
         aligned = aligned_types(row_types) if conf.get_bool(BATCH_MAPPER, False) else {}
         return [

@@ -82,4 +82,5 @@ class Quotes:
         """Return where a quote closes a field but more text follows."""
         closes = (self._is_open[:-1] | self._may_open) & ~self._is_open[1:]
         stops = self._stops[closes & (self._stops < len(self._data))]
-        return stops[~self._dialect.ends_field(self._data[stops])] - 1
+        followed: Numbers = stops[~self._dialect.ends_field(self._data[stops])]
+        return followed - 1

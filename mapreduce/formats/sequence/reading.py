@@ -76,24 +76,13 @@ class SequenceScanner:
         self.header = Header.read(source)
 
     def __iter__(self) -> Iterator[Records]:
-        if self._start > self._source.position and not self._find_sync():
+        if self._start > self._source.position and not self._source.find(
+            self.header.sync, self._start, self._end
+        ):
             return iter(())
         if self._source.position >= self._end:
             return iter(())
         return self._blocks() if self.header.in_blocks else self._records()
-
-    def _find_sync(self) -> bool:
-        source, window = self._source, b""
-        source.seek(self._start)
-        while source.position - len(window) < self._end and (
-            more := source.read(_FIRST_READ_BYTES)
-        ):
-            window += more
-            if (found := window.find(self.header.sync)) >= 0:
-                source.seek(source.position - len(window) + found)
-                return True
-            window = window[1 - _SYNC_BYTES :]
-        return False
 
     def _check_sync(self, found: bytes, offset: int) -> None:
         if len(found) < _SYNC_BYTES:

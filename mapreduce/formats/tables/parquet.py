@@ -11,7 +11,7 @@ from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.tables.casting import cast
 from mapreduce.formats.tables.column_types import aligned_types
-from mapreduce.formats.tables.parquet_columns import remember_input_columns
+from mapreduce.formats.tables.input_columns import remember_input_columns
 from mapreduce.formats.tables.parquet_file import ParquetFile
 from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_partition, partitions_of
 from mapreduce.records import Batch
@@ -98,15 +98,11 @@ class ParquetInputFormat(FileInputFormat):
             )
         partitions, row_types = partitions_of(list(files), conf), {}
         for uri, file in files.items():
-            known = dict.fromkeys([*file.schemas[0].names, *partitions[uri].values])
-            if absent := [name for name in self._columns or () if name not in known]:
-                raise RecordError(f"{uri} has no column {absent[0]}; it has {', '.join(known)}")
-            partitions[uri] = partitions[uri].only(self._columns or list(known))
+            partitions[uri] = partitions[uri].chosen(self._columns, file.schemas[0].names, uri)
             names = _stored(self._columns, file.schemas[0])
             fields = [file.schemas[name in fine].field(name) for name in names]
             row_types[uri] = partitions[uri].row_type(fields)
-        distinct = list(dict.fromkeys(row_types.values()))
-        remember_input_columns((each for row_type in distinct for each in row_type), conf)
+        remember_input_columns(row_types.values(), conf)
         aligned = aligned_types(row_types) if conf.get_bool(BATCH_MAPPER, False) else {}
         return [
             replace(

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
+from mapreduce.errors import RecordError
 from mapreduce.formats.listing import INPUT_PATHS, split_paths
 from mapreduce.formats.tables.casting import cast
 from mapreduce.records import arrays, nested
@@ -33,8 +34,14 @@ class Partition(NamedTuple):
     values: dict[str, Any]
     schema: pa.Schema
 
-    def only(self, names: Sequence[str]) -> "Partition":
-        kept = [field for field in self.schema if field.name in names]
+    def chosen(self, columns: Sequence[str] | None, stored: Iterable[str], uri: str) -> "Partition":
+        """Keep what `columns` asks for, if anything. The file or its path must have them all."""
+        if not columns:
+            return self
+        known = dict.fromkeys([*stored, *self.values])
+        if absent := [name for name in columns if name not in known]:
+            raise RecordError(f"{uri} has no column {absent[0]}; it has {', '.join(known)}")
+        kept = [field for field in self.schema if field.name in columns]
         return Partition({field.name: self.values[field.name] for field in kept}, pa.schema(kept))
 
     def row_type(self, stored: Collection[pa.Field]) -> pa.DataType:

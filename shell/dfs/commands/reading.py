@@ -31,7 +31,7 @@ def cat(shell: Shell, paths: list[str]) -> None:
 
 @command("-text", "[-ignoreCrc] <src> ...", flags={"-ignoreCrc": None})
 def text(shell: Shell, paths: list[str]) -> None:
-    """Print files as text: compressed ones unpacked, and SequenceFiles one record to a line."""
+    """Print files as text: compressed ones unpacked; SequenceFiles, Avro and Parquet by record."""
     from mapreduce.formats.as_text import as_text
 
     for entry in shell.select(paths):

@@ -1,4 +1,4 @@
-"""The columns of Parquet output that has no declared schema.
+"""The columns of Parquet or Avro output that has no declared schema.
 
 A column has the type of the input's column of that name, if all its values fit that, and otherwise
 the usual type of its values. Neither depends on how the rows are divided among batches and tasks.
@@ -8,6 +8,7 @@ import base64
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -40,10 +41,10 @@ def input_columns(conf: Configuration) -> InputColumns:
     return {field.name: field for field in _decoded(text)} if text else {}
 
 
-def remember_input_columns(fields: Iterable[pa.Field], conf: Configuration) -> None:
+def remember_input_columns(row_types: Iterable[pa.DataType], conf: Configuration) -> None:
     """Put the input's columns in the settings, except those whose type differs between files."""
     known, disputed = input_columns(conf), set()
-    for field in fields:
+    for field in chain.from_iterable(dict.fromkeys(row_types)):
         other = known.get(field.name)
         if other is None or pa.types.is_null(other.type):
             known[field.name] = field.remove_metadata()

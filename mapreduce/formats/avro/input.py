@@ -1,0 +1,209 @@
+"""Avro files as a job's input."""
+
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from mapreduce.context import Context
+from mapreduce.errors import JobError, RecordError
+from mapreduce.formats.avro.as_json import STREAMING, as_json
+from mapreduce.formats.avro.container import Container
+from mapreduce.formats.avro.decoding import Decoder, as_structs, for_arrow, for_python
+from mapreduce.formats.avro.schemas import RECORDS, Schema, arrow_field, parsed
+from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
+from mapreduce.formats.compression import codec_of_file
+from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
+from mapreduce.formats.lines import UNBOUNDED
+from mapreduce.formats.source import PieceReader, Source
+from mapreduce.formats.tables.casting import cast
+from mapreduce.formats.tables.column_types import FieldError, aligned_types
+from mapreduce.formats.tables.from_python import from_python
+from mapreduce.formats.tables.input_columns import remember_input_columns
+from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_partition, partitions_of
+from mapreduce.records import Batch, Column, arrays, writables
+from mapreduce.records.row_columns import ArrowRows, RowColumn
+from minidoop.config import Configuration
+from minidoop.fs import resolve
+
+_BUFFER_BYTES = 1 << 16
+
+
+def checked_schema(given: Schema) -> Schema:
+    """Take a schema that a user gave, perhaps as the text of an .avsc file."""
+    try:
+        is_json = isinstance(given, str) and given.lstrip().startswith(("{", "[", '"'))
+        parsed(schema := json.loads(given) if is_json else given)
+    except ValueError as error:
+        raise JobError(f"Bad schema: {error}") from None
+    return schema
+
+
+def opened(file: io.RawIOBase, path: str) -> Container:
+    if codec := codec_of_file(path):
+        file = PieceReader(codec.decompress(Source(file, path)))
+    return Container(Source(io.BufferedReader(file, _BUFFER_BYTES), path))
+
+
+@dataclass(frozen=True)
+class AvroSplit(FileSplit):
+    partition: Partition = field(default=NO_PARTITION, repr=False, compare=False)
+    stored_type: pa.DataType | None = field(default=None, repr=False, compare=False)
+    """For a batch mapper, the file's own columns."""
+    row_type: pa.DataType | None = field(default=None, repr=False, compare=False)
+    """What a batch mapper gets, if the files differ in their columns."""
+
+
+class _Values(RowColumn):
+    def __init__(self, values: list[Any]) -> None:
+        super().__init__(len(values))
+        self._values = values
+
+    def to_list(self) -> list[Any]:
+        return self._values
+
+    def to_arrow(self) -> pa.Array:
+        return from_python(self._values)
+
+
+class _BlockReader(FileReader):
+    def __init__(self, split: FileSplit, context: Context) -> None:
+        super().__init__(split, context)
+        self.skip = context.skip
+        self.extent = (0, UNBOUNDED) if codec_of_file(split.path) else (split.start, split.end)
+
+    def place(self, row: int) -> str:
+        return f"the block at {super().place(row)}"
+
+
+class _Reader(_BlockReader):
+    split: AvroSplit
+
+    def __init__(
+        self, split: AvroSplit, context: Context, columns: list[str], wanted: Schema
+    ) -> None:
+        super().__init__(split, context)
+        self._columns, self._wanted = columns, wanted
+
+    def batches(self) -> Iterator[Batch]:
+        split, container = self.split, opened(self.file, self.split.path)
+        change = for_python if split.stored_type is None else for_arrow
+        decoder = Decoder(container, change, self._wanted)
+        for values, offsets in decoder.batches(*self.extent, self.skip):
+            self.offsets = offsets
+            if self._columns:
+                names = [name for name in self._columns if name in values[0]]
+                values = [{name: row[name] for name in names} for row in values]
+            column = self._as_python(values) if split.stored_type is None else self._as_rows(values)
+            yield Batch(nulls(len(values)), column)
+
+    def _as_python(self, values: list[Any]) -> Column:
+        for name, value in self.split.partition.values.items():
+            for row in values:
+                row.setdefault(name, value)
+        return _Values(values)
+
+    def _as_rows(self, values: list[Any]) -> Column:
+        split = self.split
+        rows = split.partition.added_to(as_structs(values, split.stored_type))
+        return ArrowRows(rows if split.row_type is None else cast(rows, split.row_type))
+
+
+class _BlockInputFormat(FileInputFormat):
+    def is_splittable(self, uri: str, conf: Configuration) -> bool:
+        return codec_of_file(uri) is None
+
+
+class AvroInputFormat(_BlockInputFormat):
+    """The key is None and the value a record.
+
+    `columns` chooses fields. `schema` is Avro's reader schema, to which each file's is resolved.
+    """
+
+    def __init__(self, columns: Sequence[str] | None = None, *, schema: Schema = None) -> None:
+        if isinstance(columns, str | dict):
+            raise JobError("The columns of AvroInputFormat are a list; give a schema as schema=")
+        self._columns = list(columns or ())
+        self._schema = None if schema is None else checked_schema(schema)
+
+    def always_enters(self, directory: str) -> bool:
+        return is_partition(directory)
+
+    def splits(self, conf: Configuration) -> Sequence[InputSplit]:
+        found = [split for split in super().splits(conf) if isinstance(split, FileSplit)]
+        uris = list(dict.fromkeys(split.path for split in found))
+        partitions, stored, row_types = partitions_of(uris, conf), {}, {}
+        takes_batches = conf.get_bool(BATCH_MAPPER, False)
+        for uri in uris:
+            schema, named = self._schema_of(uri, conf)
+            if not isinstance(schema, dict) or schema["type"] not in RECORDS:
+                if takes_batches or self._columns:
+                    raise RecordError(f"{uri} holds no records, as columns and batch mappers need")
+                partitions[uri] = NO_PARTITION
+                continue
+            types = {each["name"]: each["type"] for each in schema["fields"]}
+            partitions[uri] = partitions[uri].chosen(self._columns, types, uri)
+            chosen = ((name, types[name]) for name in self._columns or types if name in types)
+            fields = list(_arrow_fields(chosen, named, uri, are_needed=takes_batches))
+            row_types[uri] = partitions[uri].row_type(fields)
+            if takes_batches:
+                stored[uri] = pa.struct(fields)
+        remember_input_columns(row_types.values(), conf)
+        aligned = aligned_types(row_types) if takes_batches else {}
+        return [
+            AvroSplit(
+                **vars(split),
+                partition=partitions[split.path],
+                stored_type=stored.get(split.path),
+                row_type=aligned.get(split.path),
+            )
+            for split in found
+        ]
+
+    def _schema_of(self, uri: str, conf: Configuration) -> tuple[Schema, dict[str, Schema]]:
+        fs, path = resolve(uri, conf)
+        with fs.reader(path) as file:
+            own = opened(file, uri).schema
+        return parsed(own if self._schema is None else self._schema)
+
+    def record_reader(self, split: AvroSplit, context: Context) -> RecordReader:
+        return _Reader(split, context, self._columns, self._schema)
+
+
+def _arrow_fields(
+    types: Iterable[tuple[str, Schema]], named: dict[str, Schema], uri: str, *, are_needed: bool
+) -> Iterator[pa.Field]:
+    for name, schema in types:
+        try:
+            yield arrow_field(name, schema, named)
+        except FieldError as error:
+            if are_needed:
+                raise RecordError(
+                    f"Cannot give a batch mapper the rows of {uri}: {error}. Leave it out with "
+                    "AvroInputFormat(columns), or use a plain mapper"
+                ) from None
+
+
+class _TextReader(_BlockReader):
+    def batches(self) -> Iterator[Batch]:
+        container = opened(self.file, self.split.path)
+        as_array: Callable[[list[Any]], pa.Array]
+        if container.schema == "bytes":  # Hadoop passes these on as they are
+            found = Decoder(container, for_python).batches(*self.extent, self.skip)
+            as_array = arrays.from_bytes
+        else:
+            found = as_json(container, STREAMING, *self.extent, self.skip)
+            as_array = arrays.from_text
+        for lines, self.offsets in found:
+            empty = Column(writables.Text, arrays.repeat(b"", len(lines)))
+            yield Batch(Column(writables.Text, as_array(lines)), empty)
+
+
+class AvroAsTextInputFormat(_BlockInputFormat):
+    """For streaming: the key is a record as JSON, and the value is empty."""
+
+    def record_reader(self, split: FileSplit, context: Context) -> RecordReader:
+        return _TextReader(split, context)
