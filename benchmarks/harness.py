@@ -37,6 +37,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 PEER = HERE / "peer" / "hadoop-peer"
 PEER_HOME = Path(os.environ.get("HADOOP_PEER_HOME", Path.home() / ".cache/hadoop-peer"))
+HEADINGS = ("Work", "minidoop", "Peers, and how many times better minidoop is", "Target")
 
 
 class Timing(NamedTuple):
@@ -162,7 +163,7 @@ class Hadoop(System):
 
 
 class Bench(ExitStack):
-    def __init__(self, description):
+    def __init__(self, description, headings=HEADINGS):
         super().__init__()
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("only", nargs="?", default="", help="a pattern for the rows to run")
@@ -179,8 +180,7 @@ class Bench(ExitStack):
         print(
             f"seed {self.options.seed}, scale {self.scale:g}, Python {platform.python_version()}, "
             f"{os.cpu_count()} cores, {memory_gib:.0f} GiB\n\n"
-            "| Work | minidoop | Peers, and how many times better minidoop is | Target |\n"
-            "|---|---|---|---|",
+            f"| {' | '.join(headings)} |\n|{'---|' * len(headings)}",
             flush=True,
         )
 

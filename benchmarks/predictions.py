@@ -83,7 +83,10 @@ with Bench(__doc__, HEADINGS) as bench:
         numbers = bench.directory / "numbers"
         numbers.write_text("".join(f"{number:07}\n" for number in range(240)))
         verdicts.append(compare("Sleep", numbers, bench.options.runs, max, 0.05))
-    for job, generator, mebibytes in (("Word count", inputs.text, 48), ("Sort", inputs.records, 384)):
+    for job, generator, mebibytes in (
+        ("Word count", inputs.text, 48),
+        ("Sort", inputs.records, 384),
+    ):
         if bench.wants(job):
             data = bench.input(generator, mebibytes)
             verdicts.append(compare(job, data, rounds, statistics.median, 0.15))

@@ -9,9 +9,9 @@ from dataclasses import asdict
 
 from minidoop.config.configuration import parse_size
 from minidoop.host.units import duration_text
-from shell.arguments import add_settings_option
 from shell.cluster import simulate_job
 from shell.dfs.text import print_table
+from simulator.reports import healing_page
 from simulator.storage.scenario import Sample, Scenario
 from simulator.storage.simulation import simulate
 from simulator.storage.summary import summary
@@ -46,10 +46,10 @@ def main(args: list[str]) -> int:
     parser.add_argument(
         "--fail-nodes", type=int, metavar="N", help="nodes that fail; default: 1 if no rack does"
     )
-    add_settings_option(parser)
-    parser.add_argument("--json", action="store_true", help="for scripts")
+    simulate_job.add_shared_options(parser)
     scenario = vars(parser.parse_args(args))
-    as_json, scenario["settings"] = scenario.pop("json"), dict(scenario.pop("D"))
+    as_json, page = scenario.pop("json"), scenario.pop("html")
+    scenario["settings"] = dict(scenario.pop("D"))
     if scenario["fail_nodes"] is None:
         scenario["fail_nodes"] = 0 if scenario["fail_racks"] else 1
 
@@ -61,6 +61,8 @@ def main(args: list[str]) -> int:
         gc.freeze()  # or the next collection would go through them all
         gc.enable()
         logging.disable(logging.NOTSET)
+    if page:
+        page.write_text(healing_page(outcome), "utf-8")
     if as_json:
         print(json.dumps(asdict(outcome), indent=2))
     else:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+from pathlib import Path
 
 from minidoop.host.units import duration_text, size_text
 from shell.arguments import add_settings_option
@@ -13,6 +14,7 @@ from simulator.jobs.options import OPTIONS, RATE, SIZE
 from simulator.jobs.paper import SCENARIOS
 from simulator.jobs.scenario import JobScenario
 from simulator.jobs.summary import as_json, summary, sweep_table
+from simulator.reports import job_page, sweep_page
 
 _BAR_WIDTH = 40
 
@@ -23,12 +25,16 @@ def main(args: list[str]) -> int:
     if given.sweep:
         option, values = given.sweep
         sweep = sweep_job(option, values, given.job, conf=dict(given.D), **options)
+        if given.html:
+            given.html.write_text(sweep_page(sweep), "utf-8")
         if given.json:
             print(json.dumps(vars(sweep) | {"outcomes": [*map(as_json, sweep.outcomes)]}, indent=2))
         else:
             _print_sweep(sweep)
     else:
         outcome = simulate_job(given.job, conf=dict(given.D), **options)
+        if given.html:
+            given.html.write_text(job_page(outcome), "utf-8")
         if given.json:
             print(json.dumps(as_json(outcome), indent=2))
         else:
@@ -44,12 +50,18 @@ def _parser() -> argparse.ArgumentParser:
         if (default := getattr(JobScenario, name)) is not None:
             meaning += f"; default: {size_text(default) if unit in (SIZE, RATE) else default}"
         parser.add_argument(flag(name), metavar=unit.name, help=meaning)
-    add_settings_option(parser)
     parser.add_argument(
         "--sweep", type=_sweep, metavar="OPTION=A,B,C", help="compare an option's or -D's values"
     )
-    parser.add_argument("--json", action="store_true", help="for scripts")
+    add_shared_options(parser)
     return parser
+
+
+def add_shared_options(parser: argparse.ArgumentParser) -> None:
+    """Add those that the storage simulator has too."""
+    add_settings_option(parser)
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with charts")
+    parser.add_argument("--json", action="store_true", help="for scripts")
 
 
 def _sweep(text: str) -> tuple[str, list[str]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from simulator.jobs.options import starting_point, with_options
+from simulator.jobs.options import is_modelled, starting_point, with_options
 from simulator.jobs.outcome import JobOutcome, Sweep
 from simulator.jobs.reporting import simulate
 
@@ -32,6 +32,8 @@ def sweep_job(
     values, conf = list(values), dict(conf or {})
     if not 1 <= len(values) <= MAX_SWEEP:
         raise ValueError(f"Bad --sweep of {len(values)} values: expected 1 to {MAX_SWEEP}")
+    if "." in option and not is_modelled(option):
+        raise ValueError(f"Bad --sweep {option}: the simulator does not model that setting")
     base, name = starting_point(job), option.lstrip("-").replace("-", "_")
     # A bad value is refused before any time is spent on the others.
     scenarios = [

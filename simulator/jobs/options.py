@@ -66,7 +66,7 @@ _OPTION_OF_SETTING = {
     "mapreduce.local.map.tasks.maximum": "slots",
     "minidoop.datanode.slots": "slots",
 }
-MODELLED_SETTINGS = (
+_OTHER_SETTINGS = (
     "mapreduce.map.speculative",
     "mapreduce.reduce.speculative",
     MIN_SIZE,
@@ -74,6 +74,11 @@ MODELLED_SETTINGS = (
 )
 _MOST_RECORDED_SPLITS = 50_000
 """A sample's small splits are kept for a larger input, unless they would be more than this."""
+
+
+def is_modelled(setting: str) -> bool:
+    (current_name,) = Configuration({setting: ""})
+    return current_name in (*_OPTION_OF_SETTING, *_OTHER_SETTINGS)
 
 
 def starting_point(job: str | None) -> JobScenario:

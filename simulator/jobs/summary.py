@@ -5,7 +5,7 @@ from typing import Any
 
 from minidoop.host.units import counted, duration_text, size_text
 from simulator.bounds import flag
-from simulator.jobs.options import MODELLED_SETTINGS, OPTIONS, RATE
+from simulator.jobs.options import OPTIONS, RATE, is_modelled
 from simulator.jobs.outcome import JobOutcome, Sweep
 from simulator.jobs.scenario import JobScenario
 
@@ -22,7 +22,7 @@ def summary(outcome: JobOutcome) -> dict[str, str]:
         "Tasks": f"{maps}, {reduces}" if outcome.reduces else maps,
         "Cluster": _cluster(scenario),
         "Fitted": ", ".join(_option(scenario, name) for name in scenario.fitted),
-        "Not modelled": ", ".join(key for key in scenario.settings if key not in MODELLED_SETTINGS),
+        "Not modelled": ", ".join(key for key in scenario.settings if not is_modelled(key)),
         "Slow": _slow(outcome),
         "Failed": _failed(outcome),
         "Data lost": _data_lost(outcome),

@@ -109,8 +109,9 @@ def test_a_run_ends_when_nothing_can_be_copied(changes, lost, short):
     assert outcome.bytes_copied == 0
 
 
-def test_the_report_plots_recovery(command):
-    report = command("simulate", "--blocks", 1000)
+def test_the_report_plots_recovery(command, tmp_path):
+    report = command("simulate", "--blocks", 1000, "--html", tmp_path / "page.html")
+    assert "<svg" in (tmp_path / "page.html").read_text("utf-8")
     assert "Blocks lost     0" in report
     assert "█" in report.partition("Blocks short of replicas")[2]
 
