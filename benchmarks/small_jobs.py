@@ -22,28 +22,11 @@ FURTHER_JOBS = 21
 LINES_IN_FILE = 80
 STORES = {"on local files": "file:///", "in the cluster": "hdfs://localhost:9000"}
 WORDCOUNT = ROOT / "examples/wordcount.py"
-# The same job, with a class: its attempts could change something, and so each gets a process.
-WITH_A_CLASS = """
-import sys
-from mapreduce import Job, Sum
-
-class Words:
-    def map(self, offset, line):
-        for word in line.split():
-            yield word, 1
-
-Job(mapper=Words, reducer=Sum).run(*sys.argv[1:])
-"""
 
 
 def words(offset, line):
     for word in line.split():
         yield word, 1
-
-
-class Words:
-    def map(self, offset, line):
-        return words(offset, line)
 
 
 class Work:
@@ -69,9 +52,10 @@ class Work:
         rows = map(bytes.split, self.fs.read_bytes(part.path).splitlines())
         assert {word: int(count) for word, count in rows} == self.expected
 
-    def script(self, path):
-        target, store = self.new_target(), self.conf["fs.defaultFS"]
-        timing = self.bench.minidoop.run("hadoop", "jar", path, "-fs", store, self.source, target)
+    def script(self):
+        target = self.new_target()
+        arguments = ("-fs", self.conf["fs.defaultFS"], self.source, target)
+        timing = self.bench.minidoop.run("hadoop", "jar", WORDCOUNT, *arguments)
         self.check(target)
         return timing
 
@@ -84,8 +68,8 @@ class Work:
         assert {word: int(count) for count, word in rows} == self.expected
         return timing
 
-    def in_this_program(self, mapper, client=None):
-        job, target = Job(mapper=mapper, reducer=Sum, conf=self.conf), self.new_target()
+    def in_this_program(self, client):
+        job, target = Job(mapper=words, reducer=Sum, conf=self.conf), self.new_target()
         started_s = time.perf_counter()
         job.run(self.source, target, verbose=False, client=client)
         timing = Timing(time.perf_counter() - started_s)
@@ -106,24 +90,16 @@ def report(bench, title, actions, rounds, show=None):
 
 def commands(bench, store, files, lines):
     title = f"A command over {files:,} x {lines} lines {store}"
-    (with_a_class := bench.directory / "with_a_class.py").write_text(WITH_A_CLASS)
     work = Work(bench, store, files, lines)
-    actions = {
-        "functions": lambda: work.script(WORDCOUNT),
-        "a class": lambda: work.script(with_a_class),
-        "streaming": work.streaming,
-    }
+    actions = {"Python": work.script, "streaming": work.streaming}
     report(bench, title, actions, rounds=3 if files > 50 else 7)
 
 
 def further_jobs(bench, store, client=None):
     work = Work(bench, store, files=1, lines=8)
-    actions = {
-        "functions": lambda: work.in_this_program(words, client),
-        "a class": lambda: work.in_this_program(Words, client),
-    }
-    work.in_this_program(words, client)
-    title = f"A further job {store}{' on Dask' if client else ''}"
+    work.in_this_program(client)
+    actions = {"on Dask" if client else "on local workers": lambda: work.in_this_program(client)}
+    title = f"A further job {store}"
     report(bench, title, actions, FURTHER_JOBS, lambda timing: f"{1000 * timing.seconds:.0f} ms")
 
 

@@ -87,21 +87,12 @@ def has_user_code(job: object) -> bool:
     return False
 
 
-def is_users(value: object) -> bool:
-    """Whether a function, a class or an object's class is neither ours nor our libraries'.
-
-    An input of ours counts too if it says that its records may be such objects.
-    """
-    kind = value if isinstance(value, type | FunctionType) else type(value)
-    # A script may have a module named like one of the standard library's.
-    module = kind.__module__
-    if package_of(module) not in _NEUTRAL_PACKAGES or module in own_modules([module]):
-        return True
-    return getattr(value, "may_hold_user_code", False) is True
-
-
 class _UserCodeDetector(pickling.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if is_users(value):
-            raise LookupError(type(value))
+        kind = value if isinstance(value, type | FunctionType) else type(value)
+        module = kind.__module__
+        # A script may have a module named like one of the standard library's.
+        is_users = package_of(module) not in _NEUTRAL_PACKAGES or module in own_modules([module])
+        if is_users or getattr(kind, "may_hold_user_code", False):
+            raise LookupError(kind)
         return super().reducer_override(value)

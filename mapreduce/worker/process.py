@@ -1,7 +1,7 @@
 """A worker process: runs one job's attempts, each as if it were the first.
 
-It loads the job, and forks for each attempt unless the job is pure. If loading has started threads
-or opened files, which a fork would not copy, it runs one attempt itself and is replaced.
+It loads the job, and forks for each attempt if the job has code of its own. If loading has started
+threads or opened files, which a fork would not copy, it runs one attempt itself and is replaced.
 """
 
 import gc
@@ -13,7 +13,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from importlib import import_module, invalidate_caches
 from multiprocessing.connection import Connection
@@ -21,10 +21,10 @@ from typing import NamedTuple, NoReturn
 
 from mapreduce.inheritance import rebuilding
 from mapreduce.inheritance.modules import own_modules, places
-from mapreduce.inheritance.process import restoring_environment, restoring_process, set_environment
+from mapreduce.inheritance.process import restoring_process, set_environment
 from mapreduce.worker.attempts import Event, failure, refuse_breakpoints, run_attempt
 from mapreduce.worker.forking import flush_output, in_child, threads_and_files
-from mapreduce.worker.setup import WorkerSetup, set_up_process, task_variables
+from mapreduce.worker.setup import WorkerSetup, set_up_process
 from mapreduce.worker.tasks import Assignment, Plan, Task
 from minidoop.config.configuration import AUTOSTART_VARIABLE
 
@@ -55,36 +55,30 @@ class Worker:
         sys.argv = setup.argv
         invalidate_caches()  # of directories that the warm process has listed, perhaps hours ago
         set_environment(setup.environment)
+        if setup.has_user_code:
+            self._load_and_fork()
+        else:
+            self._run_in_turn()
+
+    def _run_in_turn(self) -> NoReturn:
+        """Our own code keeps nothing from one attempt to the next."""
+        self._modules = set(sys.modules)
+        while True:
+            with restoring_process():
+                self._run(rebuilding.load(self._setup.plan), *self._connection.recv())
+
+    def _load_and_fork(self) -> None:
         attempt_id, assignment = self._connection.recv()
-        before = None if setup.is_pure else threads_and_files()
+        forkable = threads_and_files()
         try:
             self._enter_directory(f"{attempt_id}.imports")
             # What the imports do to the process has been done in the driver, and perhaps undone.
             with restoring_process():
-                plan: Plan = rebuilding.load(setup.plan)
+                plan: Plan = rebuilding.load(self._setup.plan)
         except (Exception, SystemExit) as error:
             self._is_spent = True
             self._finish(failure(attempt_id, error))
             return
-        if before is None:
-            self._run_in_turn(plan, attempt_id, assignment)
-        self._run_in_forks(plan, attempt_id, assignment, before)
-
-    def _run_in_turn(self, plan: Plan, attempt_id: str, assignment: bytes) -> NoReturn:
-        self._modules = set(sys.modules)
-        sets_variables = any(
-            task_variables(plan.conf, kind).keys() != {AUTOSTART_VARIABLE}
-            for kind in ("map", "reduce")
-        )
-        while True:
-            with restoring_environment() if sets_variables else nullcontext():
-                self._run(plan, attempt_id, assignment)
-            attempt_id, assignment = self._connection.recv()
-
-    def _run_in_forks(
-        self, plan: Plan, attempt_id: str, assignment: bytes, forkable: tuple[int, int]
-    ) -> None:
-        """Go on as long as this process has the `forkable` numbers of threads and files."""
         # A task that interrupts its parent means the program that started it.
         signal.signal(signal.SIGINT, lambda number, _: os.kill(self._driver, number))
         while True:
@@ -114,7 +108,7 @@ class Worker:
             # Looking at each name would copy hundreds of this fork's pages.
             if len(sys.modules) != len(self._modules):
                 libraries = self._review_imports(plan)
-            if not self._setup.is_pure:
+            if self._setup.has_user_code:
                 _flush_open_files()
         except Exception as error:
             event = failure(attempt_id, error)

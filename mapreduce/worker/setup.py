@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
-from mapreduce.inheritance import purity, snapshot
+from mapreduce.inheritance import snapshot
 from mapreduce.worker.tasks import Assignment, Plan
 from minidoop.config import Configuration
 from minidoop.config.configuration import AUTOSTART_VARIABLE
@@ -14,7 +14,7 @@ from minidoop.config.configuration import AUTOSTART_VARIABLE
 
 class WorkerSetup(NamedTuple):
     plan: bytes
-    is_pure: bool
+    has_user_code: bool
     argv: list[str]
     made_s: float
     import_path: list[str]
@@ -24,8 +24,8 @@ class WorkerSetup(NamedTuple):
 
     @classmethod
     def of(cls, plan: Plan) -> Self:
-        packed, is_pure = snapshot.take(plan, plan.own_packages), purity.is_pure(plan)
-        return cls(packed, is_pure, sys.argv, time.time(), [*map(os.path.abspath, sys.path)])
+        packed, has_user_code = snapshot.take(plan, plan.own_packages), snapshot.has_user_code(plan)
+        return cls(packed, has_user_code, sys.argv, time.time(), [*map(os.path.abspath, sys.path)])
 
 
 def set_up_process(plan: Plan, assignment: Assignment) -> None:

@@ -5,6 +5,7 @@ descriptors. The first of them is told the worker's process id, and later its ex
 why there is no worker.
 """
 
+import encodings.idna  # noqa: F401
 import gc
 import os
 import signal
