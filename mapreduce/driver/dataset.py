@@ -44,6 +44,9 @@ class Dataset(InputFormat):
     Its files go when it is closed or no longer referred to, and when the program ends.
     """
 
+    may_hold_user_code = True
+    """Its pairs may be objects with methods, so the tasks that read it are kept apart."""
+
     def __init__(self, job_id: str, conf: Configuration) -> None:
         self.counters = Counters()
         """Of the job that made it."""
