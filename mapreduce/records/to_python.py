@@ -112,9 +112,13 @@ def with_nulls(values: list[Any], array: pa.Array) -> list[Any]:
 
 
 def as_dicts(structs: pa.Array) -> list[Any]:
-    columns = list(map(to_python, structs.flatten()))
-    rows = zip(*columns, strict=True) if columns else repeat((), len(structs))
-    return list(map(dict, map(zip, repeat(structs.type.names), rows)))
+    # Filling copies of one dict takes about half as long as `dict(zip(names, row))`.
+    names = structs.type.names
+    rows = list(map(dict.copy, repeat(dict.fromkeys(names), len(structs))))
+    for name, column in zip(names, structs.flatten(), strict=True):
+        for row, value in zip(rows, to_python(column), strict=True):
+            row[name] = value
+    return rows
 
 
 def _temporal(array: pa.Array) -> list[Any]:
