@@ -20,7 +20,7 @@ from mapreduce.records.arrays import Numbers
 from mapreduce.records.arrow_types import children
 from mapreduce.records.java_floats import FLOAT, java_float
 from mapreduce.records.named_rows import NamedRow, Names, chosen_names, zipped
-from mapreduce.records.objects import Frozen, freeze, thaw
+from mapreduce.records.objects import all_pickled, thaw
 from mapreduce.records.writables import Writable
 
 _VINT_STEPS = np.array([1 << (8 * size) for size in range(1, 8)])
@@ -50,8 +50,7 @@ class Column:
         """Hold any Python values exactly. `kinds` is the set of their types, if it is known."""
         if (typed := Column.typed(values, kinds)) is not None:
             return typed
-        frozen = [value if type(value) is Frozen else freeze(value) for value in values]
-        return Column(writables.Objects, arrays.from_bytes(frozen))
+        return Column(writables.Objects, arrays.from_bytes(all_pickled(values)))
 
     @staticmethod
     def typed(values: Sequence[Any], kinds: Collection[Any] | None = None) -> "Column | None":
@@ -199,7 +198,7 @@ class Column:
             return self
         if target == writables.Objects:
             values, rows = self.distinct()
-            return Column(target, arrays.from_bytes(list(map(freeze, values))))[rows]
+            return Column(target, arrays.from_bytes(all_pickled(values)))[rows]
         if target.python_type is not self.type.python_type:
             return self._retyped(target, side).converted(target, side)
         stored = self

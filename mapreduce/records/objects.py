@@ -4,7 +4,7 @@ import io
 import os
 import pickle
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow as pa
 from mapreduce import pickling
 from mapreduce.errors import RecordError
 from mapreduce.records import arrays
+from mapreduce.records.writables import BY_PYTHON_TYPE
 
 # A class from a script or a notebook cannot be imported by the task that reads its instances.
 # Records name it by a token. Its definition travels with the job or, if a map task has made it,
@@ -21,13 +22,15 @@ _tokens: dict[type, str] = {}
 _classes: dict[str, type] = {}
 _made_here: list[type] = []
 _importable: set[type] = set()
+_modules_with_tokens = [b"__main__"]
+_may_need_tokens: set[type] = set()  # the types of values that have needed one
 
 NUMPY_SCALARS = frozenset(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd?SU")
 
 
 def without_numpy(value: Any) -> Any:
     """Turn a NumPy scalar, alone or in a tuple, into Python's, if that holds it exactly."""
-    if type(value) is tuple:
+    if type(value) is tuple and not NUMPY_SCALARS.isdisjoint(map(type, value)):
         return tuple([item.item() if type(item) in NUMPY_SCALARS else item for item in value])
     return value.item() if type(value) in NUMPY_SCALARS else value
 
@@ -70,10 +73,42 @@ _per_thread = _PerThread()
 
 
 def freeze(value: object) -> Frozen:
+    return Frozen(pickled(value))
+
+
+def all_pickled(values: Iterable[Any]) -> list[bytes]:
+    """As `pickled` for each value that is not frozen yet. A scalar takes no call of ours."""
+    dumps, protocol, scalars = pickle.dumps, pickle.HIGHEST_PROTOCOL, BY_PYTHON_TYPE
+    return [
+        dumps(each, protocol) if (kind := type(each)) in scalars
+        else each if kind is Frozen
+        else pickled(each)
+        for each in values
+    ]  # fmt: skip
+
+
+def pickled(value: object) -> bytes:
+    """`pickle.dumps` is several times faster than our pickler, and right unless a token is due."""
+    if type(value) not in _may_need_tokens:
+        try:
+            data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+        except Exception:  # our pickler may manage, or else says what is wrong
+            pass
+        else:
+            for module in _modules_with_tokens:
+                if data.find(module) >= 0:
+                    break
+            else:
+                return data
+        _may_need_tokens.add(type(value))
+    return _pickled_with_tokens(value)
+
+
+def _pickled_with_tokens(value: object) -> bytes:
     sink, pickler = _per_thread.sink, _per_thread.pickler
     try:
         pickler.dump(value)
-        return Frozen(sink.getvalue())
+        return sink.getvalue()
     except (pickle.PicklingError, TypeError, AttributeError) as error:
         raise RecordError(f"A {type(value).__name__} cannot be a key or value: {error}") from None
     finally:
@@ -89,6 +124,8 @@ def share_classes(classes: Mapping[str, type]) -> None:
     """Every task of the job has these classes, so none needs to travel."""
     _classes.update(classes)
     _tokens.update({kind: token for token, kind in classes.items()})
+    modules = {str(kind.__module__).encode() for kind in classes.values()}
+    _modules_with_tokens.extend(modules.difference(_modules_with_tokens))
 
 
 def tokens_in(pickles: pa.Array) -> set[str]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from mapreduce.records import arrays, exact, writables
 from mapreduce.records.arrow_types import is_rebuildable
 from mapreduce.records.column import Column
-from mapreduce.records.objects import freeze
+from mapreduce.records.objects import all_pickled
 from mapreduce.records.to_python import as_dicts
 
 _SCALAR_TYPES = (
@@ -33,7 +33,7 @@ class RowColumn(Column):
 
     @cached_property
     def array(self) -> pa.Array:
-        return arrays.from_bytes(list(map(freeze, self.to_list())))
+        return arrays.from_bytes(all_pickled(self.to_list()))
 
     @abstractmethod
     def to_list(self) -> list[Any]: ...
