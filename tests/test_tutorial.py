@@ -1,9 +1,11 @@
-"""Types the tutorial into one shell, and compares what it prints with what the tutorial shows."""
+"""Types each tutorial into one shell, and compares what it prints with what the page shows."""
 
 import os
 import re
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from minidoop.cluster.control import Cluster
 from minidoop.config import Configuration
@@ -16,6 +18,9 @@ VARYING = {
     r"job_\d+_\d+": "JOB",
     r"/user/[^/\s]+": "HOME",
     r"\bdn\d\b": "NODE",
+    r"map tasks=\d+": "map tasks=SOME",
+    r"(?m)^(Time|Phases|Locality)  .*": r"\1",
+    r"[\d.]+ times the mean": "MANY times the mean",
     r"\.+ done": "... done",
     r"(?m)^ +(?=\d+$)": "",  # some systems' wc pads its count
 }
@@ -33,8 +38,11 @@ def pattern_of(shown):
     return "".join(r"(?:.*\n)*?" if line == "...\n" else re.escape(line) for line in lines)
 
 
-def test_the_tutorial_prints_what_it_shows(tmp_path):
-    steps = STEP.findall((ROOT / "docs/tutorial.md").read_text("utf-8"))
+@pytest.mark.parametrize(
+    "page", ["tutorial.md", pytest.param("tutorial-jobs.md", marks=pytest.mark.slow)]
+)
+def test_a_tutorial_prints_what_it_shows(tmp_path, page):
+    steps = STEP.findall((ROOT / "docs" / page).read_text("utf-8"))
     assert len(steps) > 15
     script = "".join(f"{command}\nprintf '\\0%s\\0' $?\n" for command, _ in steps)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
