@@ -101,8 +101,7 @@ class Supervisor:
                 self._launch(attempt)
             events = executor.poll(_POLL_S)
             if lost := executor.lost_hosts():
-                for attempt in scheduler.nodes_lost(lost):
-                    self._kill(attempt)
+                self._lose(lost)
             self.react(events)
         tasks = [*self._maps_in_input_order, *scheduler.tasks("reduce")]
         self._recorder.omissions.conclude(tasks, self.counters(), self._job_id)
@@ -217,6 +216,14 @@ class Supervisor:
         if task.given_up:
             given = self._splits[task.index] if task.kind == "map" else f"partition {task.index}"
             self._recorder.omissions.note_given_up(task, str(given), event.summary)
+
+    def _lose(self, hosts: set[str]) -> None:
+        finished = [task for task in self._scheduler.tasks("map") if task.winner]
+        for attempt in self._scheduler.nodes_lost(hosts):
+            self._kill(attempt)
+        for task in finished:
+            if not task.winner:  # its output has gone, so its attempt now counts as killed
+                self._count(Counter.NUM_KILLED_MAPS)
 
     def _kill(self, attempt: Attempt) -> None:
         self._recorder.save_log(attempt.id, self._executor.kill(attempt.id))
