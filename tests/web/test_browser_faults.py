@@ -70,6 +70,8 @@ def test_a_page_says_when_a_selection_or_the_button_holds_it_back(cluster, pages
     expect(file.locator("#live")).to_have_text("Live")
     file.locator("#live").click()
     expect(warning).to_contain_text("Updates are paused")
+    file.locator("#live").click()
+    expect(warning).to_be_hidden()
 
 
 def test_typing_in_a_box_holds_nothing_back(page, fs, workdir):

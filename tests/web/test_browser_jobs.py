@@ -37,7 +37,7 @@ def test_the_url_in_a_jobs_log_shows_its_attempts_skew_counters_and_logs(page, s
     expect(page.get_by_text("gets 100% of the bytes")).to_be_visible()
     expect(page.locator("td:text-is('Map input records') + td")).to_have_text("8")
     page.get_by_role("link", name="Log of").first.click()
-    expect(page.locator("pre")).to_contain_text(MARKUP)
+    expect(page.locator("#log pre")).to_contain_text(MARKUP)
     page.go_back()
     page.get_by_role("link", name="flow.log.out").click()
     expect(page.get_by_role("link", name="_SUCCESS")).to_be_visible()
@@ -83,7 +83,7 @@ def test_with_every_datanode_stopped_jobs_say_so_and_no_page_waits(new_page, new
     page.goto("/jobs")
     expect(page.get_by_text("No datanode is running.")).to_be_visible()
     page.get_by_role("link", name=ids[-1]).click()
-    expect(page.locator(".notice")).to_contain_text("No datanode that answers")
+    expect(page.locator("main .notice")).to_contain_text("No datanode that answers")
 
 
 def test_a_running_task_shows_its_log_its_counters_and_progress_by_records(

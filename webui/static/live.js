@@ -8,7 +8,7 @@ const WHY_STALE = {
   Offline: "The namenode does not answer.",
 };
 const SLOW_MS = 2500, GIVE_UP_MS = 60000;
-let isLive = "live" in content.dataset, isPaused = false;
+let isLive = "live" in content.dataset, isPaused = false, wake = () => {};
 let version = content.dataset.version, currentAt = new Date();
 
 function show(state) {
@@ -73,24 +73,24 @@ async function update() {
 }
 
 async function keepCurrent() {
-  const started = performance.now();
-  if (!isPaused && !document.hidden) {
+  for (let tookMs = 0; isLive; ) {
+    // A page that is costly to make is asked for less often.
+    const waitMs = Math.min(5000, Math.max(1000, 5 * tookMs));
+    await new Promise((resolve) => setTimeout((wake = resolve), waitMs));
+    if (isPaused || document.hidden) continue;
+    const started = performance.now();
     const watchdog = setTimeout(show, SLOW_MS, "Offline"); // a frozen namenode refuses nothing
     show(await update().catch(() => "Offline"));
     clearTimeout(watchdog);
+    tookMs = performance.now() - started;
   }
-  // A page that is costly to make is asked for less often.
-  const wait = Math.min(5000, Math.max(1000, 5 * (performance.now() - started)));
-  if (isLive) setTimeout(keepCurrent, wait);
 }
 
 // Hadoop's explorer.html keeps its path after a #, which the redirect here has left as it was.
 if (location.pathname === "/files" && location.hash.startsWith("#/")) {
   location.replace(`/files?${new URLSearchParams({ path: decodeURIComponent(location.hash.slice(1)) })}`);
 }
-button.addEventListener("click", () => {
-  isPaused = !isPaused;
-  show("Live");
-});
+button.addEventListener("click", () => ((isPaused = !isPaused) ? show("Paused") : wake()));
+document.addEventListener("visibilitychange", () => wake());
 show("Live");
-if (isLive) setTimeout(keepCurrent, 1000);
+keepCurrent();
