@@ -50,8 +50,10 @@ class ProcessState(NamedTuple):
         numpy_seed = int.from_bytes(np.random.bytes(16)) if "numpy.random" in sys.modules else seed
         return cls(_read_settings(), seed, numpy_seed)
 
-    def apply(self, kind: str, task: int) -> None:
+    def make_settings(self) -> None:
         _make_settings(self.settings)
+
+    def seed(self, kind: str, task: int) -> None:
         random.seed(f"{self.python_seed} {kind} {task}")
         np.random.seed(list(f"{self.numpy_seed} {kind} {task}".encode()))
 

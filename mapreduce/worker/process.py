@@ -24,7 +24,7 @@ from mapreduce.inheritance.modules import own_modules, places
 from mapreduce.inheritance.process import restoring_process, set_environment
 from mapreduce.worker.attempts import Event, failure, refuse_breakpoints, run_attempt
 from mapreduce.worker.forking import flush_output, in_child, threads_and_files
-from mapreduce.worker.setup import WorkerSetup, set_up_process
+from mapreduce.worker.setup import WorkerSetup, set_up_task
 from mapreduce.worker.tasks import Assignment, Plan, Task
 from minidoop.config.configuration import AUTOSTART_VARIABLE
 
@@ -65,16 +65,14 @@ class Worker:
         self._modules = set(sys.modules)
         while True:
             with restoring_process():
-                self._run(rebuilding.load(self._setup.plan), *self._connection.recv())
+                self._run(self._load(), *self._connection.recv())
 
     def _load_and_fork(self) -> None:
         attempt_id, assignment = self._connection.recv()
         forkable = threads_and_files()
         try:
             self._enter_directory(f"{attempt_id}.imports")
-            # What the imports do to the process has been done in the driver, and perhaps undone.
-            with restoring_process():
-                plan: Plan = rebuilding.load(self._setup.plan)
+            plan = self._load()
         except (Exception, SystemExit) as error:
             self._is_spent = True
             self._finish(failure(attempt_id, error))
@@ -96,13 +94,20 @@ class Worker:
         self._is_spent = True
         self._run(plan, attempt_id, assignment)
 
+    def _load(self) -> Plan:
+        # What the imports do to the process has been done in the driver, and perhaps undone.
+        with restoring_process():
+            plan: Plan = rebuilding.load(self._setup.plan)
+        plan.process_state.make_settings()
+        return plan
+
     def _run(self, plan: Plan, attempt_id: str, packed: bytes) -> list[str]:
         """Run an attempt, report its end, and return the libraries to import for the next."""
         signal.signal(signal.SIGINT, signal.default_int_handler)
         directory, libraries = self._enter_directory(attempt_id), []
         try:
             assignment: Assignment = pickle.loads(packed)
-            set_up_process(plan, assignment)
+            set_up_task(plan, assignment)
             refuse_breakpoints()
             event: Event = run_attempt(Task(plan, assignment), self._report)
             # Looking at each name would copy hundreds of this fork's pages.

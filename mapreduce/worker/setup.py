@@ -29,7 +29,13 @@ class WorkerSetup(NamedTuple):
 
 
 def set_up_process(plan: Plan, assignment: Assignment) -> None:
-    plan.process_state.apply(assignment.kind, assignment.number)
+    plan.process_state.make_settings()
+    set_up_task(plan, assignment)
+
+
+def set_up_task(plan: Plan, assignment: Assignment) -> None:
+    """Do the part of `set_up_process` that differs among a job's tasks."""
+    plan.process_state.seed(assignment.kind, assignment.number)
     os.environ.update(task_variables(plan.conf, assignment.kind))
 
 

@@ -25,6 +25,7 @@ import minidoop.cluster.autostart  # noqa: F401
 from mapreduce import Job  # noqa: F401
 from mapreduce.worker.forking import fork, run_and_exit
 from mapreduce.worker.process import Worker
+from mapreduce.worker.rehearsal import rehearse
 from minidoop.host.allocator import keep_freed_memory
 
 _FILES_IN_REQUEST = 5
@@ -88,14 +89,17 @@ class _Forker:
 
 def main() -> NoReturn:
     os.chdir("/")  # or the driver's first directory could never be unmounted
-    for number in 1, 2:  # the driver has a thread that reads these until they are closed
-        os.dup2(0, number)
     # Each line is passed on at once, since a worker may be killed at any moment.
     sys.stdout, sys.stderr = (
         os.fdopen(number, "w", 1, "utf-8", "surrogateescape", closefd=False) for number in (1, 2)
     )
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # or the rehearsal's files could be left
+    rehearse()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()
     keep_freed_memory()
+    for number in 1, 2:  # the driver has a thread that reads these until they are closed
+        os.dup2(0, number)
     run_and_exit(_Forker(socket.socket(fileno=int(sys.argv[1]))).serve)
 
 

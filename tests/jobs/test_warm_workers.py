@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,7 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mapreduce import Job, JobError
+from mapreduce import Job, JobError, Pipeline
 from tests.jobs.conftest import LocalRunner
 from tests.jobs.test_failures import is_running
 from tests.waiting import eventually
@@ -164,3 +165,32 @@ def test_only_the_warm_process_outlasts_a_job_and_it_ends_with_its_driver(tmp_pa
         if ending == "killed":  # while a fork of the driver lives on
             eventually(lambda: not is_running(warm))
         assert not is_running(warm)
+
+
+def test_objects_from_an_earlier_job_keep_tasks_apart(run_on_workers, tmp_path, monkeypatch):
+    (tmp_path / "tickets.py").write_text(
+        "SOLD = []\n"
+        "class Ticket:\n"
+        "    def __str__(self):\n"
+        "        SOLD.append(self)\n"
+        "        return str(len(SOLD))\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "in").write_text("aa\nb\n")
+    conf = run_on_workers.settings | {
+        "mapreduce.input.fileinputformat.split.maxsize": 2,
+        "mapreduce.local.map.tasks.maximum": 1,
+    }
+    first = Job(
+        mapper=lambda _, line: [(line, __import__("tickets").Ticket())], reducers=0, conf=conf
+    )
+    second = Job(reducers=0, conf=conf)
+    Pipeline(first, second).run(tmp_path / "in", tmp_path / "out", verbose=False)
+    assert {part.read_text() for part in tmp_path.glob("out/part-*")} == {"aa\t1\n", "b\t1\n"}
+
+
+def test_each_job_has_its_own_temporary_directory(ask, tmp_path, monkeypatch):
+    for name in "first", "second":
+        (directory := tmp_path / name).mkdir()
+        monkeypatch.setenv("TMPDIR", str(directory))
+        assert ask(lambda: tempfile.gettempdir()) == str(directory)

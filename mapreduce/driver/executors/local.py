@@ -54,6 +54,8 @@ class LocalExecutor(Executor):
         return self.log(attempt_id)
 
     def close(self) -> None:
+        for worker in self._workers.values():  # so that the idle ones end side by side
+            worker.connection.close()
         for worker in self._workers.values():
             worker.kill()
 

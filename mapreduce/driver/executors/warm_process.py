@@ -27,6 +27,7 @@ _READ_AT_START = (
     *("LD_", "DYLD_", "GLIBC_", "MALLOC_", "MIMALLOC_", "JE_", "ARROW_", "PYARROW_", "AWS_"),
     *("NPY_", "NUMPY_", "OPENBLAS_", "GOTO", "OMP_", "GOMP_", "KMP_", "MKL_", "VECLIB_"),
 )
+_EXIT_S = 1.0
 _LIMITS = [getattr(resource, name) for name in dir(resource) if name.startswith("RLIMIT_")]
 
 
@@ -133,8 +134,10 @@ def _stop() -> None:
     """Waiting makes what the workers have used part of what this process reports, as to `time`."""
     while _started:
         (warm := _started.pop()).requests.close()
+        warm.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            warm.process.wait(_EXIT_S)
         warm.process.kill()
-        warm.process.wait()
 
 
 def _disown() -> None:
