@@ -6,7 +6,7 @@
 import sys
 from collections import Counter
 
-from mapreduce import Job
+from mapreduce import Job, Sum
 
 
 def words(offset, line):
@@ -61,14 +61,14 @@ def merged_stripes(key, dicts):
 
 
 JOBS = {
-    "wordcount": Job(mapper=words, combiner=total, reducer=total),
+    "wordcount": Job(mapper=words, reducer=Sum),
     "nocombiner": Job(mapper=words, reducer=total),
-    "tuples": Job(mapper=pairs, combiner=total, reducer=total),
-    "floats": Job(mapper=quarters, combiner=total, reducer=total),
+    "tuples": Job(mapper=pairs, reducer=Sum),
+    "floats": Job(mapper=quarters, reducer=Sum),
     "lists": Job(mapper=lengths, reducer=total_of_lists),
     "dicts": Job(mapper=stripes, reducer=merged_stripes),
     "hot": Job(mapper=one_key, reducer=total),
-    "distinct": Job(mapper=own_keys, combiner=total, reducer=total),
+    "distinct": Job(mapper=own_keys, reducer=Sum),
     "identity": Job(),
 }
 

@@ -15,6 +15,11 @@ QUERIES = {
         SELECT line[16:19] || e'\\t' || max(line[88:92]::INT) FROM {LINES}
         WHERE line[88:92] <> '+9999' AND line[93] IN ('0', '1', '4', '5', '9')
         GROUP BY line[16:19] ORDER BY 1""",
+    "units": """
+        SELECT shop || e'\\t' || item || e'\\t' || sum(units)
+        FROM read_csv($source, header=true, auto_detect=false,
+            columns={'shop': 'VARCHAR', 'item': 'VARCHAR', 'units': 'BIGINT'})
+        GROUP BY shop, item ORDER BY shop, item""",
     "sort": f"SELECT line FROM {LINES} ORDER BY split_part(line, e'\\t', 1)",
     "identity": f"""
         SELECT (sum(strlen(line) + 1) OVER (ROWS UNBOUNDED PRECEDING) - strlen(line) - 1)
