@@ -4,14 +4,12 @@ Arrow's hash tables last for only one call. This one stays, and is faster for ma
 looks up many rows at once, so their reads from memory overlap.
 """
 
-from functools import reduce
-
 import numpy as np
 
 from mapreduce.records import Column, arrays, writables
 from mapreduce.records.arrays import Numbers
 
-_STEP_ROWS = 1 << 15  # the work on this many fits a CPU's cache
+_STEP_ROWS = 1 << 16  # the work on this many fits a CPU's cache
 _MAX_WORDS = 8
 _LONG = 0xFF << 56  # where a short string has its length
 _DICT_ENTRY_BYTES = 120
@@ -50,7 +48,7 @@ class KeyNumbers:
 
     def _of_some(self, keys: Column) -> Numbers:
         words = list(map(_Words.of, self._fields, _fields(keys)))
-        numbers, new_rows = self._table.numbers(words[0] if len(words) == 1 else np.hstack(words))
+        numbers, new_rows = self._table.numbers(_side_by_side(words))
         if len(new_rows):
             self._keys.append(keys[new_rows])
             self._first_rows.append(self._rows + new_rows)
@@ -61,6 +59,14 @@ class KeyNumbers:
 
 def _fields(keys: Column) -> list[Column]:
     return keys.fields if keys.type.fields else [keys]
+
+
+def _side_by_side(blocks: list[Numbers]) -> Numbers:
+    """As `np.hstack`, which is slow for short rows."""
+    if len(blocks) == 1:
+        return blocks[0]
+    rows = np.rec.fromarrays([block.view(f"V{8 * block.shape[1]}")[:, 0] for block in blocks])
+    return np.asarray(rows).view(np.uint64).reshape(len(rows), -1)
 
 
 class _Words:
@@ -156,8 +162,9 @@ class _Table:
         return winners
 
     def _mismatches(self, keys: Numbers, numbers: Numbers) -> Numbers:
-        differs = self._keys.take(numbers, axis=0) != keys
-        return np.flatnonzero(reduce(np.logical_or, differs.T, numbers == _FREE))
+        wrong = numbers == _FREE
+        wrong[np.flatnonzero(self._keys.take(numbers, axis=0) != keys) // keys.shape[1]] = True
+        return np.flatnonzero(wrong)
 
     def _places(self, keys: Numbers) -> Numbers:
         hashes = np.zeros(len(keys), np.uint64)
