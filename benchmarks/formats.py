@@ -70,6 +70,8 @@ FORMATS = [
     sequence("Snappy by block", packed("Snappy")),
     rows("Parquet", "Parquet"),
     rows("JSON Lines", "JsonLines"),
+    rows("CSV", "Csv"),
+    rows("Avro", "Avro"),
 ]
 PAIRS, DROPPED = reads("KeyValueTextInputFormat"), writes("NullOutputFormat")
 

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -27,7 +27,7 @@ from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_part
 from mapreduce.records import Batch, Column, arrays, writables
 from mapreduce.records.row_columns import ArrowRows, RowColumn
 from minidoop.config import Configuration
-from minidoop.fs import resolve
+from minidoop.fs import LocatedFileStatus, resolve
 
 _BUFFER_BYTES = 1 << 16
 
@@ -132,8 +132,13 @@ class AvroInputFormat(_BlockInputFormat):
     def always_enters(self, directory: str) -> bool:
         return is_partition(directory)
 
+    def cut(
+        self, uri: str, file: LocatedFileStatus, size: int, conf: Configuration
+    ) -> Iterable[FileSplit]:
+        return (AvroSplit(**vars(split)) for split in super().cut(uri, file, size, conf))
+
     def splits(self, conf: Configuration) -> Sequence[InputSplit]:
-        found = [split for split in super().splits(conf) if isinstance(split, FileSplit)]
+        found = [split for split in super().splits(conf) if isinstance(split, AvroSplit)]
         uris = list(dict.fromkeys(split.path for split in found))
         partitions, stored, row_types = partitions_of(uris, conf), {}, {}
         takes_batches = conf.get_bool(BATCH_MAPPER, False)
@@ -154,8 +159,8 @@ class AvroInputFormat(_BlockInputFormat):
         remember_input_columns(row_types.values(), conf)
         aligned = aligned_types(row_types) if takes_batches else {}
         return [
-            AvroSplit(
-                **vars(split),
+            replace(
+                split,
                 partition=partitions[split.path],
                 stored_type=stored.get(split.path),
                 row_type=aligned.get(split.path),

@@ -15,6 +15,7 @@ from mapreduce.formats.lines import line_ends
 DELIMITERS = ",;\t|"
 """Those that are recognised."""
 ENCODING_REMEDY = 'Pass the file\'s encoding to CsvInputFormat, such as encoding="cp1252"'
+_MAX_TITLE_ROWS = 100
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n"])"?[\r\n]')
 
 
@@ -44,14 +45,15 @@ def _first_rows(pieces: Iterator[bytes], place: Place, dialect: Dialect) -> Rows
 
 
 def _refuse_title(samples: dict[Dialect, Rows]) -> None:
-    """A first line without a delimiter is a title if rows that have one follow to the end."""
+    """A first line without a delimiter is a title if a table follows, perhaps with a footer."""
     for dialect, rows in samples.items():
         widths = rows.widths(dialect)
-        table = np.flatnonzero(widths == widths.max())
-        if widths.max() > 1 and len(table) > 1 and widths[table[0] :].min() > 1:
+        width = np.bincount(widths[widths > 1], minlength=1).argmax()
+        table = np.flatnonzero(widths == width)
+        if len(table) > 1 and table[0] <= _MAX_TITLE_ROWS and 2 * len(table) > len(rows) - table[0]:
             header = rows.place(table[0]).line or 1
             raise rows.place(0).error(
-                f"the header has 1 field, but line {header} has {widths.max()}. If the lines above "
+                f"the header has 1 field, but line {header} has {width}. If the lines above "
                 f"that are a title, pass skip_lines={header - 1} to CsvInputFormat. If the file "
                 "has one column, pass a delimiter that it does not use"
             )

@@ -16,7 +16,7 @@ from mapreduce.formats.csv import arguments
 from mapreduce.formats.csv.header import Header, read_header
 from mapreduce.formats.csv.parsing import Layout, Parser
 from mapreduce.formats.csv.rows import Place, Rows, next_row_start, scan
-from mapreduce.formats.csv.values import typed
+from mapreduce.formats.csv.values import Spelling, typed
 from mapreduce.formats.encodings import Utf8Reader, transcoded
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.source import PieceReader, Readable, Source
@@ -29,7 +29,10 @@ from mapreduce.records.row_columns import ArrowRows
 from minidoop.config import Configuration
 from minidoop.fs import LocatedFileStatus, resolve
 
+_UTF8 = ("utf-8", "utf-8-sig")
 _SAMPLE_BYTES = 16 << 10
+_FIELDS_IN_CACHE = 1 << 14
+"""So many Python objects stay in a CPU's cache between their making and their use."""
 
 
 @dataclass(frozen=True)
@@ -41,17 +44,18 @@ class CsvSplit(FileSplit):
     partition: Partition = field(default=NO_PARTITION, repr=False, compare=False)
     row_type: pa.DataType | None = field(default=None, repr=False, compare=False)
     """What a batch mapper gets, if the files differ in their columns."""
+    takes_batches: bool = field(default=False, repr=False)
 
 
 def _as_utf8(file: Readable, path: str, encoding: str) -> tuple[Source, bool]:
-    """Return the text of a file from its start, and whether that is the file's own bytes."""
+    """Return the text of a file from its start, and whether it is stored in UTF-8."""
     if codec := codec_of_file(path):
         file = PieceReader(codec.decompress(Source(file, path)))
-    if encoding not in ("utf-8", "utf-8-sig"):
+    if encoding not in _UTF8:
         fault = f"the file is not valid in encoding={encoding!r}"
         return Source(PieceReader(transcoded(Source(file, path), encoding, fault)), path), False
     text = Utf8Reader(file, path)
-    return Source(text, path), not codec and not text.is_decoded
+    return Source(text, path), not text.is_decoded
 
 
 class _Reader(FileReader):
@@ -61,6 +65,7 @@ class _Reader(FileReader):
         super().__init__(split, context)
         self._context, self._format = context, owner
         self._latest: Rows | None = None
+        self._first = 0  # where in those the latest batch starts
 
     def _pieces(self, body: Place) -> Iterator[bytes]:
         path, rows = self.split.path, self.split.rows
@@ -77,20 +82,23 @@ class _Reader(FileReader):
         split, header = self.split, self.split.header
         if header is None:
             return
-        parser = Parser(self._format.layout(header), self._format.nulls, self._context)
+        parser = Parser(self._format.layout(header), self._format.spelling, self._context)
         origin = header.body
         if split.rows is not None and split.rows.start != origin.offset:
             origin = Place(split.path, split.rows.start, None)
         width = max(len(header.names) + len(split.partition.values), len(split.row_type or ()))
         for found in scan(self._pieces(header.body), origin, header.dialect):
             for some in found.without_blanks(header.dialect).bounded(width):
-                for self._latest, rows in parser.parse(some):
-                    rows = split.partition.added_to(rows)
-                    rows = rows if split.row_type is None else cast(rows, split.row_type)
-                    yield Batch(nulls(len(rows)), ArrowRows(rows))
+                self._latest, rows = parser.parse(some)
+                rows = split.partition.added_to(rows)
+                rows = rows if split.row_type is None else cast(rows, split.row_type)
+                step = max(1, len(rows) if split.takes_batches else _FIELDS_IN_CACHE // width)
+                for self._first in range(0, len(rows), step):
+                    piece = rows[self._first : self._first + step]
+                    yield Batch(nulls(len(piece)), ArrowRows(piece))
 
     def place(self, row: int) -> str:
-        return str(self._latest.place(row) if self._latest else self.split)
+        return str(self._latest.place(self._first + row) if self._latest else self.split)
 
 
 class CsvInputFormat(FileInputFormat):
@@ -111,6 +119,7 @@ class CsvInputFormat(FileInputFormat):
         encoding: str = "utf-8",
         skip_lines: int = 0,
         nulls: Sequence[str] = (),
+        decimal: str = ".",
         max_row_bytes: int = 32 << 20,
     ) -> None:
         self._schema = arguments.schema(schema)
@@ -120,11 +129,16 @@ class CsvInputFormat(FileInputFormat):
         if skip_lines < 0:
             raise JobError(f"skip_lines must be at least 0, not {skip_lines}")
         self._skip_lines = skip_lines
-        self.nulls = [nulls] if isinstance(nulls, str) else list(nulls)
+        if decimal not in (".", ","):
+            raise JobError(f'decimal is "." or ",", not {decimal!r}')
+        self.spelling = Spelling([nulls] if isinstance(nulls, str) else list(nulls), decimal)
         self.encoding = arguments.encoding(encoding)
 
     def always_enters(self, directory: str) -> bool:
         return is_partition(directory)
+
+    def is_splittable(self, uri: str, conf: Configuration) -> bool:
+        return codec_of_file(uri) is None and self.encoding in _UTF8
 
     def cut(
         self, uri: str, file: LocatedFileStatus, size: int, conf: Configuration
@@ -132,11 +146,11 @@ class CsvInputFormat(FileInputFormat):
         fs, path = resolve(uri, conf)
         length = file.status.length
         with fs.reader_of(path, file.status.version, length) as reader:
-            text, is_plain = _as_utf8(reader, uri, self.encoding)
+            text, is_utf8 = _as_utf8(reader, uri, self.encoding)
             pieces = iter(partial(text.read, _SAMPLE_BYTES), b"")
             header = read_header(pieces, uri, self._dialect, self._skip_lines, self._names)
-            extents = splits.cut(length, size) if header and is_plain else [(0, length)]
-            if header is None or len(extents) == 1:
+            extents = splits.cut(length, size) if is_utf8 and self.is_splittable(uri, conf) else []
+            if header is None or len(extents) < 2:
                 return [CsvSplit.of(uri, file, 0, length, header=header)]
             edges, source = [header.body.offset], Source(reader, uri)
             for start, _ in extents[1:]:
@@ -172,7 +186,7 @@ class CsvInputFormat(FileInputFormat):
         for each in (each for each in self._schema if each.name in values):
             try:
                 text = pa.array([values[each.name]], pa.string())
-                values[each.name] = typed(text, each, self.nulls)[0].as_py()
+                values[each.name] = typed(text, each, self.spelling)[0].as_py()
             except FieldError as error:
                 raise JobError(f"In the path of {uri}, {error}") from None
             schema = schema.set(schema.get_field_index(each.name), each)
@@ -192,12 +206,14 @@ class CsvInputFormat(FileInputFormat):
                 )
             partitions[uri] = self._typed(partitions[uri].chosen(self._columns, known, uri), uri)
             row_types[uri] = partitions[uri].row_type(self.layout(header).wanted.values())
-        aligned = aligned_types(row_types) if conf.get_bool(BATCH_MAPPER, False) else {}
+        takes_batches = conf.get_bool(BATCH_MAPPER, False)
+        aligned = aligned_types(row_types) if takes_batches else {}
         return [
             replace(
                 split,
                 partition=partitions.get(split.path, NO_PARTITION),
                 row_type=aligned.get(split.path),
+                takes_batches=takes_batches,
             )
             for split in found
         ]

@@ -1,7 +1,7 @@
 """Rows of CSV text as Arrow arrays."""
 
 import reprlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,9 +12,12 @@ from mapreduce.context import Context
 from mapreduce.formats.csv.header import ENCODING_REMEDY, Header
 from mapreduce.formats.csv.quotes import Dialect, Quotes
 from mapreduce.formats.csv.rows import QUOTE_REMEDY, Rows, fields
-from mapreduce.formats.csv.values import typed
+from mapreduce.formats.csv.values import Spelling, typed
 from mapreduce.formats.tables.column_types import FieldError
 from mapreduce.records import arrays, nested
+from mapreduce.stages.skipping import good_rows
+
+_FAULTS = (pa.ArrowInvalid, FieldError)
 
 
 class Layout(NamedTuple):
@@ -65,42 +68,35 @@ class Splitter:
 
 
 class Parser:
-    def __init__(self, layout: Layout, nulls: Sequence[str], context: Context) -> None:
-        self._layout, self._nulls, self._context = layout, nulls, context
+    def __init__(self, layout: Layout, spelling: Spelling, context: Context) -> None:
+        self._layout, self._spelling, self._context = layout, spelling, context
         self._header, self._dialect = layout.header, layout.header.dialect
         positions = [*layout.wanted, *layout.unnamed]
         self._splitter = Splitter(self._dialect, len(self._header.names), positions, pa.string())
 
-    def parse(self, rows: Rows) -> Iterator[tuple[Rows, pa.Array]]:
-        """Yield the good rows with their structs, and report each bad one."""
-        if (structs := self._attempt(rows)) is None:
-            good = np.ones(len(rows), bool)
-            for row, cause in self._faults(rows, 0):
-                if not self._context.is_skipping and row:  # the mapper may fail on an earlier one
-                    yield rows[:row], self._structs(rows[:row])
-                self._context.skip(rows.place(row).error(cause))
-                good[row] = False
-            if not (rows := rows[good]):
-                return
-            structs = self._structs(rows)
-        yield rows, structs
+    def parse(self, rows: Rows) -> tuple[Rows, pa.Array]:
+        """Return the good rows and their structs, and report each bad one."""
+        with suppress(*_FAULTS):
+            return rows, self._structs(rows)
 
-    def _attempt(self, rows: Rows) -> pa.Array | None:
-        with suppress(pa.ArrowInvalid, FieldError):
-            return None if rows.misquoted.any() else self._structs(rows)
-        return None
+        def fault(some: slice) -> Exception | None:
+            try:
+                self._structs(rows[some])
+            except _FAULTS as error:
+                return error
+            return None
 
-    def _faults(self, rows: Rows, first: int) -> Iterator[tuple[int, str]]:
-        """Find the bad rows by halving, since Arrow does not say where they are."""
-        if len(rows) == 1:
-            yield first, self._cause(rows)
-            return
-        half = len(rows) // 2
-        for start, some in (first, rows[:half]), (first + half, rows[half:]):
-            if self._attempt(some) is None:
-                yield from self._faults(some, start)
+        def skip(row: int, error: Exception) -> None:
+            self._context.skip(rows.place(row).error(self._cause(rows[row : row + 1], error)))
+
+        good = rows[good_rows(len(rows), fault, skip)]  # Arrow does not say which row is bad
+        if not good:
+            return good, pa.nulls(0, pa.struct(list(self._layout.wanted.values())))
+        return good, self._structs(good)
 
     def _structs(self, rows: Rows) -> pa.Array:
+        if rows.misquoted.any():
+            raise pa.ArrowInvalid("Arrow would read a bad quote as best it can")
         text = self._splitter.columns(rows)
         for position in self._layout.unnamed:
             if arrays.lengths(text[position]).any():
@@ -109,7 +105,7 @@ class Parser:
                     f"{self._title_remedy}; to name the columns, pass names"
                 )
         wanted = self._layout.wanted
-        columns = [typed(text[at], field, self._nulls) for at, field in wanted.items()]
+        columns = [typed(text[at], field, self._spelling) for at, field in wanted.items()]
         return nested.struct_array(list(wanted.values()), columns, len(rows))
 
     @property
@@ -117,7 +113,7 @@ class Parser:
         line = self._header.place.line
         return f"If line {line} is a title, pass skip_lines={line} or more to CsvInputFormat"
 
-    def _cause(self, rows: Rows) -> str:
+    def _cause(self, rows: Rows, error: Exception) -> str:
         """Say what is wrong with a single row."""
         text = rows.row(0)
         shown = reprlib.Repr()
@@ -136,10 +132,8 @@ class Parser:
                 f"{self._dialect.delimiter.decode()!r}, pass delimiter. To leave out such rows, "
                 "set mapreduce.map.skip.maxrecords"
             )
-        try:
-            self._structs(rows)
-        except FieldError as error:
-            return str(error)
-        except pa.ArrowInvalid:
-            return f"{row} is not UTF-8. {ENCODING_REMEDY}"
-        raise AssertionError(f"{row} failed only once")
+        return (
+            str(error)
+            if isinstance(error, FieldError)
+            else f"{row} is not UTF-8. {ENCODING_REMEDY}"
+        )

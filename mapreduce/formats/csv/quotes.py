@@ -5,6 +5,7 @@ line end opens a quoted field, or closes the one that is open. After any other o
 open, whatever came before: the run either closed one, or is text, as in `5" nail`.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,48 +31,75 @@ class Dialect(NamedTuple):
         return ends
 
 
+class _Runs(NamedTuple):
+    starts: Numbers
+    stops: Numbers
+    may_open: Numbers
+    """Whether each stands at the start of a field, if none is open."""
+    is_open: Numbers
+    """Before the first run, and after each."""
+    is_settled: bool
+
+
 class Quotes:
-    """The runs of quotes in text that starts outside them."""
+    """The quotes in text that starts outside them."""
 
     def __init__(self, text: bytes, dialect: Dialect) -> None:
         self._dialect, self._data = dialect, np.frombuffer(text, np.uint8)
-        quotes = np.zeros(0, np.int64)
+        self._places = np.zeros(0, np.int64)
         if dialect.quote and dialect.quote in text:
-            quotes = np.flatnonzero(self._data == dialect.quote[0])
-        firsts = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
-        sizes = np.diff(firsts, append=len(quotes))
-        self._starts = quotes[firsts]
-        self._stops = self._starts + sizes
-        self._may_open = self._starts_field(self._starts)
-        is_odd = (sizes & 1).astype(bool)
-        self._settles = is_odd & ~self._may_open
-        odd_runs = np.cumsum(is_odd, dtype=np.int32)
-        since_settled = odd_runs - np.maximum.accumulate(odd_runs * self._settles)
-        self._is_open = np.append(False, (since_settled & 1).astype(bool))
-        """Before the first run, and after each."""
+            self._places = np.flatnonzero(self._data == dialect.quote[0])
+
+    @cached_property
+    def _alternate(self) -> bool:
+        """Whether they open and close fields in turn, as in most files. Then counting will do."""
+        if not len(self._places):
+            return True
+        # Beyond either end of the text, a quote is its own neighbour.
+        before = self._data.take(self._places[::2] - 1, mode="clip")
+        after = self._data.take(self._places[1::2] + 1, mode="clip")
+        neighbours = np.append(before, after)
+        return bool(
+            (self._dialect.ends_field(neighbours) | (neighbours == self._dialect.quote[0])).all()
+        )
+
+    @cached_property
+    def _runs(self) -> _Runs:
+        firsts = np.flatnonzero(np.diff(self._places, prepend=-2) > 1)
+        starts, sizes = self._places[firsts], np.diff(firsts, append=len(self._places))
+        may_open, is_odd = self._starts_field(starts), (sizes & 1).astype(bool)
+        settles, odd_runs = is_odd & ~may_open, np.cumsum(is_odd, dtype=np.int32)
+        since_settled = odd_runs - np.maximum.accumulate(odd_runs * settles)
+        is_open = np.append(False, (since_settled & 1).astype(bool))
+        return _Runs(starts, starts + sizes, may_open, is_open, bool(settles.any()))
 
     def _starts_field(self, places: Numbers) -> Numbers:
         before = self._data[places - 1]
         starts: Numbers = self._dialect.ends_field(before) | (places == 0)
         if self._dialect.is_spaced:
-            after_delimiter = self._data[np.maximum(places - 2, 0)] == self._dialect.delimiter[0]
+            after_delimiter = self._data.take(places - 2, mode="clip") == self._dialect.delimiter[0]
             starts |= (before == _SPACE) & after_delimiter
         return starts
 
     @property
     def ends_open(self) -> bool:
-        return bool(self._is_open[-1])
+        return bool(len(self._places) % 2 if self._alternate else self._runs.is_open[-1])
 
     @property
     def is_settled(self) -> bool:
         """Whether `ends_open` would be the same if the text started inside quotes."""
-        return bool(self._settles.any())
+        return self._runs.is_settled
 
     def are_outside(self, places: Numbers) -> Numbers | slice:
         """Return an index of those `places` that are outside quotes."""
-        if not len(self._starts):
+        if not len(self._places):
             return slice(None)
-        return ~self._is_open[np.searchsorted(self._starts, places)]
+        outside: Numbers
+        if self._alternate:
+            outside = self._places.searchsorted(places) & 1 == 0
+        else:
+            outside = ~self._runs.is_open[self._runs.starts.searchsorted(places)]
+        return outside
 
     def delimiters(self) -> Numbers:
         """Return where the delimiters between fields lie."""
@@ -80,7 +108,9 @@ class Quotes:
 
     def faults(self) -> Numbers:
         """Return where a quote closes a field but more text follows."""
-        closes = (self._is_open[:-1] | self._may_open) & ~self._is_open[1:]
-        stops = self._stops[closes & (self._stops < len(self._data))]
+        if self._alternate:
+            return self._places[:0]
+        _, stops, may_open, is_open, _ = self._runs
+        stops = stops[(is_open[:-1] | may_open) & ~is_open[1:] & (stops < len(self._data))]
         followed: Numbers = stops[~self._dialect.ends_field(self._data[stops])]
         return followed - 1

@@ -1,9 +1,11 @@
 """Fields of CSV text as values of a declared type. A value is kept exactly, or refused."""
 
+import re
 import reprlib
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +14,13 @@ import pyarrow.compute as pc
 from mapreduce.formats.tables.casting import cast
 from mapreduce.formats.tables.column_types import field_error
 from mapreduce.records import arrays
-from mapreduce.records.arrow_types import kind_of, unwrapped
+from mapreduce.records.arrow_types import NUMBERS, kind_of, unwrapped
+
+
+class Spelling(NamedTuple):
+    nulls: Sequence[str]
+    """What stands for a missing value."""
+    decimal: str
 
 
 def _as_text(items: Sequence[str]) -> pa.Array:
@@ -56,35 +64,42 @@ def _parsed(text: pa.Array, target: pa.DataType) -> pa.Array:
     return cast(text, target, parse=True)
 
 
-def _tidied(text: pa.Array, kind: str, nulls: Sequence[str]) -> pa.Array:
-    text = _without(pc.utf8_trim_whitespace(text), ["", *nulls])
+def _tidied(text: pa.Array, kind: str, spelling: Spelling) -> pa.Array:
+    text = _without(pc.utf8_trim_whitespace(text), ["", *spelling.nulls])
     if kind == "integers":  # pandas writes 12 as 12.0 in a column that has nulls
-        return pc.replace_substring_regex(text, r"^(?:\+|(-))?(\d+)(?:\.0*)?$", r"\1\2")
+        return pc.replace_substring_regex(text, r"^(?:\+|(-))?(\d+)(?:\.0)?$", r"\1\2")
     return text
 
 
-def typed(text: pa.Array, field: pa.Field, nulls: Sequence[str]) -> pa.Array:
+def _values(text: pa.Array, target: pa.DataType, spelling: Spelling) -> pa.Array:
+    if (kind := kind_of(target)) == "text":
+        return cast(text, target)
+    if kind in NUMBERS and spelling.decimal != ".":
+        if pc.match_substring(text, ".").true_count:
+            raise pa.ArrowInvalid("a point may be a mark for thousands")
+        text = pc.replace_substring(text, spelling.decimal, ".")
+    if pc.min(pc.binary_length(text)).as_py():
+        with suppress(ValueError, ArithmeticError):  # most columns need no tidying
+            return _parsed(text, target)
+    return _parsed(_tidied(text, kind, spelling), target)
+
+
+def typed(text: pa.Array, field: pa.Field, spelling: Spelling) -> pa.Array:
     """An empty field is null, unless it is text. An error shows the first of the values."""
-    kind, given = kind_of(field.type), text
-    if nulls:
-        text = _without(text, nulls)
-    if kind == "text":
-        values = cast(text, field.type)
-    else:
-        values = None
-        with suppress(ValueError, ArithmeticError):
-            if arrays.lengths(given).all():
-                values = _parsed(text, field.type)
-        try:
-            if values is None:
-                values = _parsed(_tidied(text, kind, nulls), field.type)
-        except (ValueError, ArithmeticError):
-            raise field_error(
-                field.name,
-                f"has the value {reprlib.repr(given[0].as_py())}, which {field.type} cannot hold. "
-                "If it marks a missing value, add it to nulls; to read the column as text, leave "
-                "it out of the schema",
-            ) from None
+    try:
+        present = _without(text, spelling.nulls) if spelling.nulls else text
+        values = _values(present, field.type, spelling)
+    except (ValueError, ArithmeticError):
+        shown = text[0].as_py()
+        if kind_of(field.type) in NUMBERS and re.fullmatch(r"[-+]?\d+,\d+", shown):
+            remedy = 'If that is a decimal comma, pass decimal=","'
+        else:
+            remedy = "If it marks a missing value, add it to nulls"
+        raise field_error(
+            field.name,
+            f"has the value {reprlib.repr(shown)}, which {field.type} cannot hold. {remedy}; "
+            "to read the column as text, leave it out of the schema",
+        ) from None
     if values.null_count and not field.nullable:
         raise field_error(field.name, "has no value, but its type does not allow that")
     return values
