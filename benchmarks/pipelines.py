@@ -95,7 +95,8 @@ if __name__ == "__main__":
             if bench.wants(title := f"PageRank, ten rounds on {nodes:,} nodes"):
                 graph = bench.directory / "graph"
                 write_graph(graph, nodes, np.random.default_rng(bench.options.seed))
-                compare(bench, title, graph, {"": "pagerank"}, PySpark="pagerank")
+                peers = {"PySpark": "pagerank", "PySpark with a join": "joined"}
+                compare(bench, title, graph, {"": "pagerank"}, **peers)
         if bench.wants(title := f"Sum by key over {CSV_MEBIBYTES * bench.scale:g} MiB of CSV"):
             table = bench.input(sales, CSV_MEBIBYTES)
             works = {", plain mapper": "sum", ", batch mapper": "batch-sum"}

@@ -33,6 +33,22 @@ def pagerank(source, target):
     save(pages.flatMap(each(rank_alone)), target)
 
 
+def joined_pagerank(source, target):
+    """The usual way in Spark, with other functions: the links stay put, and shares are combined."""
+    pages = spark().textFile(source, CORES).flatMap(lambda line: adjacency(None, line))
+    pages = pages.partitionBy(CORES).cache()
+    links, ranks = pages.mapValues(lambda state: state[1]), pages.mapValues(lambda state: state[0])
+
+    def shares(page, state):
+        targets, rank = state
+        return [(page, 0.0), *((target, rank / len(targets)) for target in targets)]
+
+    for _ in range(ROUNDS):
+        received = links.join(ranks, CORES).flatMap(each(shares)).reduceByKey(operator.add, CORES)
+        ranks = received.mapValues(lambda total: 0.15 + 0.85 * total)
+    save(ranks, target)
+
+
 def plain_sum(source, target):
     """Splitting at line ends is right only because no field of this input holds one."""
     lines = spark().textFile(source)
@@ -56,4 +72,11 @@ def duckdb_sum(source, target):
 
 
 if __name__ == "__main__":
-    main({"pagerank": pagerank, "sum": plain_sum, "duckdb-sum": duckdb_sum})
+    main(
+        {
+            "pagerank": pagerank,
+            "joined": joined_pagerank,
+            "sum": plain_sum,
+            "duckdb-sum": duckdb_sum,
+        }
+    )

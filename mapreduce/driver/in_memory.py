@@ -19,6 +19,7 @@ from mapreduce.formats.base import (
     RecordWriter,
 )
 from mapreduce.history import Kind
+from mapreduce.inheritance.modules import is_ours
 from mapreduce.inheritance.process import restoring_generators, restoring_process
 from mapreduce.records import Batch
 from mapreduce.records.batch import Pair
@@ -80,7 +81,19 @@ class _MemoryOutput(OutputFormat, BatchWriter):
 
 
 def run_in_memory(plan: Plan) -> tuple[list[Batch], Counters]:
-    """Run one map and then each reducer, once. Nothing catches what they raise."""
+    """Run one map and then each reducer, once. What they raise arrives as itself."""
+    try:
+        return _run_tasks(plan)
+    except Exception as error:
+        trace = error.__traceback__
+        while trace and is_ours(trace.tb_frame.f_code.co_filename):
+            trace = trace.tb_next
+        # The frames that lead to the user's code would fill a notebook's cell.
+        error.__traceback__ = trace or error.__traceback__
+        raise
+
+
+def _run_tasks(plan: Plan) -> tuple[list[Batch], Counters]:
     plan = replace(plan, output_format=(output := _MemoryOutput()))
     conf, counters = plan.conf, Counters()
     (split,) = plan.input_format.splits(conf)

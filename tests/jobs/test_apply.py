@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mapreduce import Descending, Job, JobError, Mapper, MultipleOutputs, Pipeline
+from mapreduce import Descending, Job, JobError, Mapper, MultipleOutputs, Pipeline, Sum
 from tests.jobs.test_pipelines import COUNT, swapped, total, words
 
 LINES = [(0, "b a b"), (6, "c b a")]
@@ -27,6 +27,7 @@ def positions(offset, line):
 
 JOBS = [
     Job(),
+    Job(mapper=words, reducer=Sum, total_order=True, reducers=2),
     Job(mapper=words, reducers=0),
     Job(mapper=words, combiner=total, reducer=total, reducers=3),
     Job(batch_mapper=split_words, reducer=total, sort_key=Descending),
@@ -95,7 +96,7 @@ def test_an_exception_arrives_as_itself(role, kind):
 
     def failing(key, value):
         calls.append(key)
-        raise error
+        raise error.with_traceback(None)
 
     job = Job(**{role: failing})
     for runnable in job, Pipeline(Job(), job):
@@ -104,6 +105,7 @@ def test_an_exception_arrives_as_itself(role, kind):
 
         assert caught.value is error
         assert caught.traceback[-1].name == "failing"
+        assert len(caught.traceback) <= 4
     assert len(calls) == 2
 
 

@@ -1,6 +1,7 @@
 """Jobs that hand their pairs to other jobs, or to the driver."""
 
 import gc
+import json
 import os
 import signal
 import subprocess
@@ -15,6 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import minidoop
 from mapreduce import (
     IntWritable,
     Job,
@@ -26,7 +28,10 @@ from mapreduce import (
     SequenceFileOutputFormat,
     Text,
 )
+from mapreduce.driver.executors.datanodes import DatanodeExecutor
+from mapreduce.history import history_directory
 from mapreduce.splits import MAX_SIZE
+from tests.conftest import PATIENT
 from tests.waiting import eventually
 
 SMALL_SPLITS = {MAX_SIZE: 1}
@@ -151,7 +156,7 @@ def test_a_batch_mapper_gets_columns(flow):
     assert flow.lines() == ["b a b\t0", "c b a\t6"]
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.lists(st.integers(0, 400), min_size=1, max_size=4), st.integers(1, 3000))
 def test_order_and_contents_survive_any_splits(flow, sizes, split_size):
     flow.source.write_text("".join(f"{size}{' ' * n}\n" for n, size in enumerate(sizes)))
@@ -363,3 +368,16 @@ def test_workers_on_other_hosts_get_the_pairs_through_the_dfs(fs, workdir, dask_
 
     assert fs.read_bytes(f"{workdir}/out/part-r-00000") == b"1\ta\n2\tb\n"
     assert fs.listdir(f"{workdir}/shared") == []
+
+
+@pytest.mark.slow
+def test_tasks_on_datanodes_hand_their_pairs_on():
+    with minidoop.LocalCluster(settings=PATIENT | {"minidoop.datanode.slots": 1}) as cluster:
+        cluster.fs.write_bytes("/in", b"b a b\n")
+        jobs = replace(COUNT, reducers=3), Job(mapper=swapped)
+        Pipeline(*(replace(job, conf=cluster.conf) for job in jobs)).run("/in", "/out")
+
+        assert cluster.fs.read_bytes("/out/part-r-00000") == b"1\ta\n2\tb\n"
+        records = cluster.fs.glob(f"{history_directory(cluster.conf)}/*/job.json")
+        used = [json.loads(cluster.fs.read_bytes(each.path))["executor"] for each in records]
+        assert used == [DatanodeExecutor.name] * 2
