@@ -7,16 +7,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from mapreduce import (
-    Column,
-    Descending,
-    Job,
-    JobError,
-    SequenceFileInputFormat,
-    SequenceFileOutputFormat,
-    Sum,
-)
-from mapreduce.examples.support.temporary import temporary_directory
+from mapreduce import Column, Descending, Job, JobError, Pipeline, Sum
 
 
 @dataclass
@@ -45,18 +36,8 @@ def main(args: list[str]) -> int:
         raise JobError(f"Bad regular expression {regex}: {error}") from None
     if int(group) > pattern.groups:
         raise JobError(f"No group {group} in {regex}")
-    with temporary_directory("grep-temp-") as (_, directory):
-        Job(
-            "grep-search",
-            batch_mapper=Matches(pattern, int(group)),
-            reducer=Sum,
-            output_format=SequenceFileOutputFormat,
-        ).run(source, f"{directory}/counts")
-        Job(
-            "grep-sort",
-            input_format=SequenceFileInputFormat,
-            mapper=by_count,
-            sort_key=Descending,
-            reducers=1,
-        ).run(f"{directory}/counts", target)
+    Pipeline(
+        Job("grep-search", batch_mapper=Matches(pattern, int(group)), reducer=Sum),
+        Job("grep-sort", mapper=by_count, sort_key=Descending, reducers=1),
+    ).run(source, target)
     return 0
