@@ -35,6 +35,7 @@ def settings(case, data):
     split_size = -(-data.stat().st_size // case.splits)
     return [
         f"-Dmapreduce.local.map.tasks.maximum={case.slots}",
+        f"-Dmapreduce.input.fileinputformat.split.minsize={split_size}",
         f"-Dmapreduce.input.fileinputformat.split.maxsize={split_size}",
         f"-Dmapreduce.job.reduces={case.reducers}",
     ]

@@ -1,5 +1,6 @@
 """Turns a finished simulation into its outcome."""
 
+import gc
 from collections import Counter
 
 from mapreduce.history import Kind
@@ -11,8 +12,19 @@ from simulator.jobs.simulation import Simulation
 
 
 def simulate(scenario: JobScenario) -> JobOutcome:
-    simulation = Simulation(scenario)
-    simulation.run()
+    was_collecting = gc.isenabled()
+    gc.disable()  # the attempts are many objects, none of them garbage
+    try:
+        simulation = Simulation(scenario)
+        simulation.run()
+        return _outcome(simulation)
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _outcome(simulation: Simulation) -> JobOutcome:
+    scenario = simulation.scenario
     accounts, tasks = simulation.accounts, simulation.tasks
     attempts = [*map(_attempt, simulation.scheduler.attempts.values())]
     localities = Counter(attempt.locality for attempt in attempts)

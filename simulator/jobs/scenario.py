@@ -8,7 +8,7 @@ from simulator.bounds import MAX_BYTES, MAX_DATANODES, MAX_REPLICATION, most_nod
 from simulator.jobs.profile import Profile
 
 MAX_TASKS = 200_000
-MAX_SLOTS = 100_000
+MAX_SLOTS, MAX_SLOTS_ON_A_NODE = 100_000, 1000
 _MAX_INPUT = 1 << 60
 _MAX_SECONDS = _MAX_FACTOR = 10**6
 _MIN_RATE = 0.000001
@@ -63,8 +63,8 @@ class JobScenario:
     def __post_init__(self) -> None:
         require(self, "datanodes", 1, MAX_DATANODES)
         require(self, "racks", 1, self.datanodes)
-        require(self, "slots", 1, MAX_SLOTS // self.datanodes)
-        require(self, "cores", 1, MAX_SLOTS)
+        require(self, "slots", 1, min(MAX_SLOTS // self.datanodes, MAX_SLOTS_ON_A_NODE))
+        require(self, "cores", 1, MAX_SLOTS_ON_A_NODE)
         require(self, "replication", 1, min(self.datanodes, MAX_REPLICATION))
         for part in ("disk", "node", "rack", "root"):
             require(self, f"{part}_bandwidth", 1, _MAX_INPUT)
