@@ -1,114 +1,14 @@
 """Which attempt runs where and when, and what is redone after a failure or a loss."""
 
-from collections import OrderedDict, defaultdict, deque
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Sequence
 from itertools import takewhile
-from typing import NamedTuple
 
 from mapreduce.history import Kind, Locality, State
 from mapreduce.scheduling.slots import Slot, SlotPool
+from mapreduce.scheduling.tasks import Attempt, Phase, Policy, TaskState
 
 MIN_STRAGGLE_S = 3.0
-_MIN_WORK_S = 1.0
-"""Less work than this says too little about how fast an attempt is."""
-
-
-class Policy(NamedTuple):
-    max_attempts: int
-    speculate: bool
-    max_failed_percent: int = 0
-    """Of the tasks, which the job may go on without once they have used up their attempts."""
-
-
-@dataclass(eq=False)
-class TaskState:
-    kind: Kind
-    index: int
-    size: int = 0
-    hosts: Sequence[str] = ()
-    racks: Sequence[str] = ()
-    attempts: list["Attempt"] = field(default_factory=list)
-    winner: "Attempt | None" = None
-    failures: int = 0
-    waiting: bool = False
-    given_up: bool = False
-    output_checksum: int | None = None
-
-    @property
-    def running(self) -> list["Attempt"]:
-        return [attempt for attempt in self.attempts if attempt.state == "RUNNING"]
-
-    @property
-    def has_had_backup(self) -> bool:
-        return any(attempt.speculative for attempt in self.attempts)
-
-
-@dataclass(eq=False)
-class Attempt:
-    id: str
-    task: TaskState
-    slot: Slot
-    locality: Locality
-    speculative: bool
-    started_s: float
-    active_s: float
-    finished_s: float | None = None
-    state: State = "RUNNING"
-    progress: float = 0.0
-    working_s: float | None = None
-    """When its worker's start-up ended. Whoever runs the attempt sets this."""
-
-
-class _Phase:
-    """All maps, or all reducers."""
-
-    def __init__(self, tasks: list[TaskState], policy: Policy) -> None:
-        self.tasks, self.policy = tasks, policy
-        self.done = self.given_up = 0
-        self.total_s = 0.0  # that the winning attempts worked
-        self.longest_startup_s = 0.0
-        self.total_size = 0
-        # A task waits in a queue for each of its hosts and racks, and in the one for anywhere.
-        self._queues: dict[tuple[Locality, str], deque[TaskState]] = defaultdict(deque)
-        for task in reversed(tasks):
-            self.enqueue(task)
-
-    def enqueue(self, task: TaskState) -> None:
-        task.waiting = True
-        for host in task.hosts:
-            self._queues["data-local", host].appendleft(task)
-        for rack in task.racks:
-            self._queues["rack-local", rack].appendleft(task)
-        self._queues["other", ""].appendleft(task)
-
-    def first(
-        self, locality: Locality = "other", places: Iterable[str] = ("",)
-    ) -> TaskState | None:
-        for place in places:
-            queue = self._queues[locality, place]
-            while queue and not queue[0].waiting:
-                queue.popleft()
-            if queue:
-                return queue[0]
-        return None
-
-    def tally(self, attempt: Attempt, sign: int) -> None:
-        self.done += sign
-        working_s = attempt.working_s or attempt.started_s
-        self.total_s += sign * ((attempt.finished_s or 0) - working_s)
-        self.longest_startup_s = max(self.longest_startup_s, working_s - attempt.started_s)
-        self.total_size += sign * attempt.task.size
-
-    def is_worth_a_backup(self, attempt: Attempt, now_s: float) -> bool:
-        """Go by how long the tasks that have finished took. Start-up is slow only if it hangs."""
-        expected_s = self.total_s * max(1 / self.done, attempt.task.size / max(1, self.total_size))
-        elapsed_s = now_s - (attempt.working_s or attempt.started_s + 2 * self.longest_startup_s)
-        remaining_s = elapsed_s * (1 / max(attempt.progress, 0.01) - 1)
-        # An attempt that has reported no progress may be about to end, so it is given longer.
-        patience_s = max(_MIN_WORK_S, expected_s if attempt.progress else 2 * expected_s)
-        is_late = elapsed_s > patience_s and elapsed_s + remaining_s > 3 * expected_s
-        return is_late and remaining_s > expected_s
 
 
 class Scheduler:
@@ -123,9 +23,9 @@ class Scheduler:
         self._prefix = "attempt" + job_id.removeprefix("job")
         self._timeout_s = timeout_s
         reduces = [TaskState("reduce", index) for index in range(reducers)]
-        self._phases: dict[Kind, _Phase] = {
-            "map": _Phase(maps, policies["map"]),
-            "reduce": _Phase(reduces, policies["reduce"]),
+        self._phases: dict[Kind, Phase] = {
+            "map": Phase(maps, policies["map"]),
+            "reduce": Phase(reduces, policies["reduce"]),
         }
         self._rack_of = {
             host: rack for task in maps for host, rack in zip(task.hosts, task.racks, strict=False)
@@ -180,18 +80,17 @@ class Scheduler:
             if phase.is_worth_a_backup(attempt, now_s) and (
                 spare := pool.free_apart_from(attempt.slot)
             ):
+                del phase.without_backup[attempt]
                 started.append(self._start(attempt.task, spare, now_s))
         return started
 
     def overdue(self, now_s: float) -> list[Attempt]:
         """Return the attempts whose progress decides whether they get a backup now."""
-        kind = self.current_kind
-        phase = self._phases[kind]
+        phase = self._phases[self.current_kind]
         if not (phase.policy.speculate and phase.done and self._slots.free) or phase.first():
             return []
         least_s = max(MIN_STRAGGLE_S, phase.total_s / phase.done)
-        old = takewhile(lambda each: now_s - each.started_s > least_s, self.running.values())
-        return [each for each in old if each.task.kind == kind and not each.task.has_had_backup]
+        return list(takewhile(lambda each: now_s - each.started_s > least_s, phase.without_backup))
 
     def progressed(self, attempt: Attempt, fraction: float, now_s: float) -> None:
         attempt.progress, attempt.active_s = fraction, now_s
@@ -285,7 +184,7 @@ class Scheduler:
             task.winner.state, task.winner = "KILLED", None
             self._retry(task)
 
-    def _next(self, phase: _Phase, slot: Slot, reserved: Collection[str]) -> TaskState | None:
+    def _next(self, phase: Phase, slot: Slot, reserved: Collection[str]) -> TaskState | None:
         if task := phase.first("data-local", slot.hosts):
             return task
         for task in phase.first("rack-local", self._racks(slot)), phase.first():
@@ -310,12 +209,15 @@ class Scheduler:
         task.attempts.append(attempt)
         self.attempts[name] = self.running[name] = attempt
         self._by_activity[attempt] = None
+        if not any(each.speculative for each in task.attempts):
+            self._phases[task.kind].without_backup[attempt] = None
         self._slots.take(slot, is_distant=locality in ("rack-local", "other"))
         return attempt
 
     def _end(self, attempt: Attempt, state: State, now_s: float) -> None:
         attempt.state, attempt.finished_s = state, now_s
         del self.running[attempt.id], self._by_activity[attempt]
+        self._phases[attempt.task.kind].without_backup.pop(attempt, None)
         self._slots.release(attempt.slot)
 
     def _retry(self, task: TaskState) -> None:

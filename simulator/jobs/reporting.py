@@ -4,7 +4,7 @@ import gc
 from collections import Counter
 
 from mapreduce.history import Kind
-from mapreduce.scheduling.scheduler import Attempt
+from mapreduce.scheduling.tasks import Attempt
 from minidoop.host.units import counted, duration_text, size_text
 from simulator.jobs.outcome import JobOutcome, Limit, SimulatedAttempt
 from simulator.jobs.scenario import JobScenario

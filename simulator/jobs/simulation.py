@@ -6,8 +6,9 @@ from functools import cache
 from random import Random
 from statistics import fmean
 
-from mapreduce.scheduling.scheduler import Attempt, Policy, Scheduler, TaskState
+from mapreduce.scheduling.scheduler import Scheduler
 from mapreduce.scheduling.slots import Slot
+from mapreduce.scheduling.tasks import Attempt, Policy, TaskState
 from namenode.blocks.nodes import Node
 from simulator.clock import Clock
 from simulator.jobs.accounts import Accounts

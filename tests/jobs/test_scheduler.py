@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from mapreduce.scheduling.scheduler import Policy, Scheduler, TaskState
+from mapreduce.scheduling.scheduler import Scheduler
 from mapreduce.scheduling.slots import LOCALITY_WAIT_S, Slot
+from mapreduce.scheduling.tasks import Policy, TaskState
 
 SLOTS = [Slot(host, frozenset({host})) for host in ("a", "b", "c")]
 RACKS = {"a": "/1", "b": "/1", "c": "/2", "gone": "/2"}
