@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from mapreduce import job_log
 from mapreduce.counters import Counter, Counters
 from mapreduce.errors import JobFailedError
-from mapreduce.scheduling.scheduler import TaskState
+from mapreduce.scheduling.tasks import TaskState
 
 MAX_NAMED = 10
 """The job's log and history name this many. A task's log has more."""

@@ -17,8 +17,9 @@ from mapreduce.formats.base import InputSplit
 from mapreduce.formats.files import FileSplit
 from mapreduce.formats.listing import INPUT_PATHS
 from mapreduce.history import AttemptHistory, JobHistory, NodeHistory, SplitHistory, State
-from mapreduce.scheduling.scheduler import Attempt, Scheduler
+from mapreduce.scheduling.scheduler import Scheduler
 from mapreduce.scheduling.slots import Slot
+from mapreduce.scheduling.tasks import Attempt
 from mapreduce.worker.attempts import Failed, Progressed
 from mapreduce.worker.tasks import Plan
 from minidoop.cluster.compute import slowdown_of

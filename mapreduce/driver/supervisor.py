@@ -14,7 +14,8 @@ from mapreduce.driver.recorder import Recorder
 from mapreduce.errors import JobError, JobFailedError, JobKilledError
 from mapreduce.formats.base import InputSplit
 from mapreduce.history import Kind, State
-from mapreduce.scheduling.scheduler import Attempt, Policy, Scheduler, TaskState
+from mapreduce.scheduling.scheduler import Scheduler
+from mapreduce.scheduling.tasks import Attempt, Policy, TaskState
 from mapreduce.shuffle.ordering import Shape, merge_shapes
 from mapreduce.shuffle.routing import ReduceInput, Router
 from mapreduce.worker.attempts import Event, Failed, Progressed, Succeeded
