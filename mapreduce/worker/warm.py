@@ -1,8 +1,8 @@
 """The warm process: loads our code and its libraries once, and forks a worker for each request.
 
-It never sees a job, so it has nothing to carry from one to the next. A request is a set of file
-descriptors. The first of them is told the worker's process id, and later its exit status, or else
-why there is no worker.
+It never sees a user's job, so it has nothing to carry from one to the next. A request is a set of
+file descriptors. The first of them is told the worker's process id and later its exit status, or
+else why there is no worker.
 """
 
 import encodings.idna  # noqa: F401
@@ -15,14 +15,14 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
-# The unused imports are those that most tasks, or the modules of most jobs, would otherwise repeat.
-# They also come before a script's directory can shadow a library.
+# The unused imports are those that most tasks would otherwise repeat. They also come
+# before a script's directory can shadow a library.
 import numpy.random  # noqa: F401
 
+import mapreduce.formats.stock  # noqa: F401
 import minidoop.client.bulk
 import minidoop.client.writer
 import minidoop.cluster.autostart  # noqa: F401
-from mapreduce import Job  # noqa: F401
 from mapreduce.worker.forking import fork, run_and_exit
 from mapreduce.worker.process import Worker
 from mapreduce.worker.rehearsal import rehearse
@@ -68,9 +68,10 @@ class _Forker:
         listener.send(os.getpid())  # only now is there a process group to kill
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        inherited = listener, self._requests, self._signals, self._signals_inlet
-        for each in *inherited, *self._listeners.values():
-            each.close()
+        for own_socket in self._requests, self._signals, self._signals_inlet:
+            own_socket.close()
+        for connection in listener, *self._listeners.values():
+            connection.close()
         os.fchdir(directory)
         for number, file in enumerate(log, 1):
             os.dup2(file, number)

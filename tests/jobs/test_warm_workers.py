@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 from mapreduce import Job, JobError, Pipeline
+from mapreduce.worker import rehearsal
 from tests.jobs.conftest import LocalRunner
 from tests.jobs.test_failures import is_running
 from tests.waiting import eventually
@@ -194,3 +195,17 @@ def test_each_job_has_its_own_temporary_directory(ask, tmp_path, monkeypatch):
         (directory := tmp_path / name).mkdir()
         monkeypatch.setenv("TMPDIR", str(directory))
         assert ask(lambda: tempfile.gettempdir()) == str(directory)
+
+
+def test_the_rehearsal_counts_its_words_and_leaves_nothing(tmp_path, monkeypatch):
+    run, parts = rehearsal._run, []
+
+    def run_and_look(plan, directory):
+        run(plan, directory)
+        parts.extend(part.read_text() for part in Path(directory).glob("*/part-*"))
+
+    monkeypatch.setattr(rehearsal, "_run", run_and_look)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    rehearsal.rehearse()
+    assert parts == ["be\t2\nnot\t1\nor\t1\nto\t2\n"] * 2
+    assert not list(tmp_path.iterdir())
