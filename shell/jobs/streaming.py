@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict, deque
 
 from mapreduce import job_log
+from mapreduce.driver.executors.warm_process import warm_up
 from mapreduce.errors import JobError, JobFailedError
 from minidoop.config import Configuration
 from shell.errors import describe
@@ -124,6 +125,7 @@ def _run(options: Options) -> None:
     for name in sorted(_WITHOUT_EFFECT & set(options)):
         _log(f"-{name} has no effect in minidoop", "WARN")
 
+    warm_up()  # the workers' libraries load on another core while this process loads its own
     from mapreduce.streaming.job import StreamJob
 
     # As in Hadoop, the first of a repeated option counts.
