@@ -29,7 +29,7 @@ class Straggler(NamedTuple):
     bar: Bar
     median_ms: float
     median_bytes: float | None
-    """The others' input, if this one has so much more as to explain its time."""
+    """The others' input, if this one is slow only because it has more."""
 
 
 class Timeline(NamedTuple):
@@ -76,8 +76,9 @@ def _straggler(bars: list[Bar], kind: str) -> Straggler | None:
     if slowest.work_ms <= max(_OUTLIER_RATIO * usual_ms, usual_ms + _NOTICEABLE_MS):
         return None
     usual_bytes = median(bar.attempt.get("input_bytes", 0) for bar in others)
-    has_more = slowest.attempt.get("input_bytes", 0) > _OUTLIER_RATIO * usual_bytes
-    return Straggler(slowest, usual_ms, usual_bytes if has_more else None)
+    own_bytes = slowest.attempt.get("input_bytes", 0)
+    has_usual_rate = slowest.work_ms * usual_bytes < _OUTLIER_RATIO * usual_ms * own_bytes
+    return Straggler(slowest, usual_ms, usual_bytes if has_usual_rate else None)
 
 
 class Partitions(NamedTuple):

@@ -281,6 +281,15 @@ def test_a_workers_start_up_makes_no_straggler():
     assert not charts.timeline(job | {"attempts": attempts}).stragglers
 
 
+@pytest.mark.parametrize("input_bytes, median_bytes", [(900, 100), (300, None), (0, None)])
+def test_a_straggler_is_blamed_on_its_input_only_if_that_explains_it(input_bytes, median_bytes):
+    alike = {"kind": "map", "state": "SUCCEEDED", "slot": "worker-1", "started_ms": 0}
+    usual = alike | {"finished_ms": 1000, "input_bytes": 100}
+    attempts = [usual, usual, alike | {"finished_ms": 9000, "input_bytes": input_bytes}]
+    timeline = charts.timeline({"started_ms": 0, "finished_ms": 9000, "attempts": attempts})
+    assert [each.median_bytes for each in timeline.stragglers] == [median_bytes]
+
+
 def test_an_older_history_still_shows_with_its_last_exception(owner, fs, recorded_job):
     job_id, save = recorded_job
     frames = 'Traceback (most recent call last):\n  File "job.py", line 3\n'
