@@ -86,7 +86,7 @@ def _explain(limit: Limit, simulation: Simulation, attempts: list[SimulatedAttem
     scenario, tasks = simulation.scenario, simulation.tasks
     slots = counted(scenario.datanodes * scenario.slots, "slot")
     work = f"{counted(len(tasks['map']), 'map')} and {counted(scenario.reducers, 'reducer')}"
-    crossed = size_text(round(simulation.accounts.moved.across_racks))
+    crossed = size_text(simulation.accounts.moved.across_racks)
     match limit:
         case Limit.SLOTS:
             return f"{work} take turns in {slots}. More slots or more nodes would help."
@@ -96,12 +96,13 @@ def _explain(limit: Limit, simulation: Simulation, attempts: list[SimulatedAttem
                 "Faster tasks would help, and so would smaller ones while slots are idle."
             )
         case Limit.START_UP:
-            job_s = duration_text(scenario.job_startup + scenario.job_commit)
-            return (
-                f"The job takes {job_s} to start and commit, a worker "
-                f"{duration_text(scenario.worker_startup)} to start, and each task "
-                f"{duration_text(scenario.task_startup)}. That is long beside the tasks' work."
-            )
+            costs_s = {
+                "the job": scenario.job_startup + scenario.job_commit,
+                "each worker": scenario.worker_startup,
+                "each task": scenario.task_startup,
+            }
+            costs = ", ".join(f"{duration_text(s)} for {who}" for who, s in costs_s.items() if s)
+            return f"The tasks' work is short beside the fixed costs: {costs}."
         case Limit.CORES:
             whose = "the machine's" if scenario.one_machine else "each node's"
             cores = counted(scenario.cores or 0, "core")
@@ -109,7 +110,7 @@ def _explain(limit: Limit, simulation: Simulation, attempts: list[SimulatedAttem
         case Limit.DISKS:
             return f"Tasks wait for disks that pass {_rate(scenario.disk_bandwidth)} on each node."
         case Limit.NODE_LINKS:
-            return f"Tasks wait for their nodes' links of {_rate(scenario.node_bandwidth)}."
+            return f"Tasks wait for the nodes' links of {_rate(scenario.node_bandwidth)}."
         case Limit.RACK_LINKS:
             return f"{crossed} cross between racks, on links of {_rate(scenario.rack_bandwidth)}."
         case Limit.ROOT_LINK:
@@ -145,4 +146,4 @@ def _explain_skew(simulation: Simulation) -> str:
 
 
 def _rate(bandwidth: float | None) -> str:
-    return f"{size_text(round(bandwidth or 0))}/s"
+    return f"{size_text(bandwidth or 0)}/s"

@@ -16,12 +16,13 @@ def summary(outcome: JobOutcome) -> dict[str, str]:
     maps = f"{counted(outcome.maps, 'map')} at {size_text(scenario.map_rate)}/s"
     reduces = f"{counted(outcome.reduces, 'reducer')} at {size_text(scenario.reduce_rate)}/s"
     phases = (f"{name} {duration_text(s)}" for name, s in outcome.phases.items() if s)
+    fitted = ", ".join(_option(scenario, name) for name in scenario.fitted)
     rows = {
         "Job": f"{scenario.name}, " * bool(scenario.name)
         + f"{size_text(scenario.input_size)} of input",
         "Tasks": f"{maps}, {reduces}" if outcome.reduces else maps,
         "Cluster": _cluster(scenario),
-        "Fitted": ", ".join(_option(scenario, name) for name in scenario.fitted),
+        "Fitted": fitted and f"{fitted}, to match the published times",
         "Not modelled": ", ".join(key for key in scenario.settings if not is_modelled(key)),
         "Slow": _slow(outcome),
         "Failed": _failed(outcome),

@@ -49,29 +49,33 @@ class Timings:
         self._by_task: dict[tuple[Kind, int], list[AttemptHistory]] = defaultdict(list)
         for attempt in self._attempts:
             self._by_task[attempt["kind"], attempt["task"]].append(attempt)
-        cold, warm_s = self._startups()
-        self._busy: dict[Kind, float] = {"map": 1, "reduce": 1}
+        self._cold, warm_s = self._startups()
         # First suppose that every attempt wanted a core, to learn which of them did.
-        self._contention = _Contention(self._demands(cold), cores)
+        self._busy: dict[Kind, float] = {"map": 1, "reduce": 1}
+        self._contention = _Contention(self._demands(), cores)
         self._busy = {kind: self._share_of_a_core(kind) for kind in self._busy}
-        self._contention = _Contention(self._demands(cold), cores)
+        self._contention = _Contention(self._demands(), cores)
 
         self.task_startup_s = fmean(warm_s) if warm_s else 0
-        cold_s = [self._contention.between(*_times_s(a)[:2]) / self._factor(a) for a in cold]
-        self.worker_startup_s = max(0, fmean(cold_s) - self.task_startup_s)
+        sound = [each for each in self._cold if self._factor(each) == 1] or self._cold
+        cold_s = fmean(self._contention.between(*_times_s(each)[:2]) for each in sound)
+        self.worker_startup_s = max(0, cold_s - self.task_startup_s)
         times_s = [time_s for attempt in self._attempts for time_s in _times_s(attempt)]
         self.before_s = max(0, min(times_s) - job["started_ms"] / 1000)
         self.after_s = max(0, (job["finished_ms"] or 0) / 1000 - max(times_s))
 
     def work(self, winner: AttemptHistory) -> tuple[float, float]:
         """Return the seconds that a task's work takes on a sound node, and its CPU seconds."""
-        _, working_s, ended_s = _times_s(winner)
-        if self._busy[winner["kind"]] == 1:
-            seconds = self._contention.between(working_s, ended_s)
-        else:
-            seconds = ended_s - working_s
-        seconds = max(_SHORTEST_S, seconds / self._factor(winner))
-        return seconds, seconds * self._busy[winner["kind"]]
+        started_s, working_s, ended_s = _times_s(winner)
+        busy = self._busy[winner["kind"]]
+        between = self._contention.between if busy == 1 else lambda start, end: end - start
+        if (factor := self._factor(winner)) == 1:
+            seconds = between(working_s, ended_s)
+        else:  # a slow node stretches the start-up too, but the record counts that as work
+            startup_s = self.task_startup_s + (winner in self._cold) * self.worker_startup_s
+            seconds = between(started_s, ended_s) / factor - startup_s
+        seconds = max(_SHORTEST_S, seconds)
+        return seconds, seconds * busy
 
     def wasted_s(self, winner: AttemptHistory) -> float:
         """Return the time of a task's earlier attempts, unless a slow node explains them."""
@@ -96,11 +100,12 @@ class Timings:
             ready_s = max(_times_s(before)[2], maps_ended_s if attempt["kind"] == "reduce" else 0)
             if 0 < started_s - ready_s < _LONGEST_DISPATCH_S:
                 started_s = ready_s
-            warm_s.append((working_s - started_s) / self._factor(attempt))
+            if self._factor(attempt) == 1:
+                warm_s.append(working_s - started_s)
         return cold, warm_s
 
-    def _demands(self, cold: Iterable[AttemptHistory]) -> list[tuple[float, float, float]]:
-        starting = [(*_times_s(each)[:2], 1 / self._factor(each)) for each in cold]
+    def _demands(self) -> list[tuple[float, float, float]]:
+        starting = [(*_times_s(each)[:2], 1 / self._factor(each)) for each in self._cold]
         return starting + [
             (*_times_s(each)[1:], self._busy[each["kind"]] / self._factor(each))
             for each in self._attempts
@@ -109,7 +114,7 @@ class Timings:
     def _share_of_a_core(self, kind: Kind) -> float:
         won = [a for a in self._attempts if a["kind"] == kind and a["state"] == "SUCCEEDED"]
         cpu_s = sum(attempt.get("cpu_ms", 0) for attempt in won) / 1000
-        if cpu_s > _CPU_BOUND * sum(self.work(attempt)[0] for attempt in won):
-            return 1
-        wall_s = sum((_times_s(a)[2] - _times_s(a)[1]) / self._factor(a) for a in won)
-        return cpu_s / max(_SHORTEST_S, wall_s)
+        spans = [(*_times_s(attempt)[1:], self._factor(attempt)) for attempt in won]
+        open_s = sum(self._contention.between(start, end) / factor for start, end, factor in spans)
+        wall_s = sum((end - start) / factor for start, end, factor in spans)
+        return 1 if cpu_s > _CPU_BOUND * open_s else cpu_s / max(_SHORTEST_S, wall_s)

@@ -121,12 +121,13 @@ def test_a_replay_includes_the_attempts_that_failed(record):
 
 def test_a_replay_has_the_recorded_slow_node_and_another_cluster_has_not(record):
     nodes = {f"dn{n}": {"rack": "/r", "slots": 1, "slow_factor": f} for n, f in ((1, 1), (2, 10))}
-    attempts = [attempt("map", 0, "dn1/1", 0, 10), attempt("map", 1, "dn2/1", 0, 100)]
+    quick = attempt("map", 0, "dn1/1", 0, 10, startup_s=0.2)
+    attempts = [quick, attempt("map", 1, "dn2/1", 0, 100, startup_s=0.1)]
     settings = {"mapreduce.map.speculative": "false"}
     record(attempts, nodes=nodes, settings=settings, executor="datanodes")
     assert simulate_job(JOB_ID).slow_nodes == ["dn2"]
     assert (seconds(), seconds(slow_nodes=0), seconds(datanodes=2)) == (100, 10, 10)
-    assert seconds(conf={"mapreduce.map.speculative": True}) == 20.2
+    assert seconds(conf={"mapreduce.map.speculative": True}) == 22
 
 
 def test_a_sample_is_carried_to_a_large_input_in_ordinary_blocks(record):
