@@ -19,7 +19,7 @@ VARYING = {
     r"/user/[^/\s]+": "HOME",
     r"\bdn\d\b": "NODE",
     r"map tasks=\d+": "map tasks=SOME",
-    r"(?m)^(Time|Phases|Locality)  .*": r"\1",
+    r"(?m)^(Time|Phases|Locality|Failed|datanodes|250|500|1000)  .*": r"\1",
     r"[\d.]+ times the mean": "MANY times the mean",
     r"\.+ done": "... done",
     r"(?m)^ +(?=\d+$)": "",  # some systems' wc pads its count

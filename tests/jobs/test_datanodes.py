@@ -221,6 +221,7 @@ def test_map_output_is_lost_with_its_node(cluster, gate, background, fault):
     assert_counted_once(cluster, counters := job.result(), 4)
     assert files
     assert counters[Counter.TOTAL_LAUNCHED_MAPS] == 4 + len(files)
+    assert counters[Counter.NUM_KILLED_MAPS] == len(files)
 
 
 def test_a_short_pause_freezes_a_task_and_loses_nothing(cluster, gate, background):

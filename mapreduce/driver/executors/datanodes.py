@@ -37,6 +37,16 @@ class _Running(NamedTuple):
     pace: PacedAttempt
 
 
+def _slots_on(nodes: list[TaskNode]) -> list[Slot]:
+    """The nodes take turns, so that a few tasks spread over them all."""
+    return [
+        Slot(f"{node.name}/{number + 1}", frozenset({node.name}), node.rack)
+        for number in range(max((node.slots for node in nodes), default=0))
+        for node in nodes
+        if number < node.slots
+    ]
+
+
 def _node_of(slot: Slot) -> str:
     (name,) = slot.hosts
     return name
@@ -127,15 +137,8 @@ class DatanodeExecutor(LocalExecutor):
         for name, node in before.items():
             if name not in self._nodes or self._nodes[name].pid != node.pid:
                 self._lose(name)
-        # The nodes take turns, so that a few tasks spread over them all.
-        awake = [node for node in self._nodes.values() if node.speed]
-        slots = [
-            Slot(f"{node.name}/{number + 1}", frozenset({node.name}), node.rack)
-            for number in range(max((node.slots for node in awake), default=0))
-            for node in awake
-            if number < node.slots
-        ]
-        if slots != self._slots:
+        slots = _slots_on([node for node in self._nodes.values() if node.speed])
+        if slots != self._slots:  # the scheduler looks at every slot of a new list
             self._slots = slots
             if not slots:
                 message = f"Waiting {self._patience_s:g} s for a datanode to come back"
