@@ -147,6 +147,17 @@ def test_a_batch_mapper_gets_the_files_types(stored, tmp_path):
     ]
 
 
+def test_a_readers_schema_may_change_a_times_unit(stored, tmp_path):
+    path = stored(record(at=logical("long", "timestamp-millis")), [{"at": 5}])
+    finer = AvroInputFormat(schema=record(at=logical("long", "timestamp-micros")))
+
+    def counts(keys, rows):
+        return keys, rows.field("at").cast("int64")
+
+    run(path, tmp_path / "out", input_format=finer, batch_mapper=counts)
+    assert (tmp_path / "out/part-r-00000").read_text() == "5000\n"
+
+
 def test_files_have_their_own_schemas_and_their_directories_columns(stored, tmp_path):
     stored(record(a="int", b="string"), [{"a": 1, "b": "x"}], "t/year=2020/old.avro")
     stored(record(c="boolean", a="long"), [{"a": 2, "c": True}], "t/year=2021/new.avro")
@@ -198,6 +209,7 @@ DATA = packed(SIMPLE, ROWS, sync_interval=20, sync_marker=b"S" * 16)
         (DATA[:250] + DATA[250:].replace(b"S" * 16, b"T" * 16, 1), "no sync marker ends"),
         (DATA.replace(b"\x08null", b"\x08lzma", 1), "the codec 'lzma'"),
         (DATA.replace(b'"long"', b'"lung"'), "cannot read the schema"),
+        (DATA + b"\xfe\xff\xff\x7f\0" + b"S" * 16, "0 bytes claims"),
         (DATA + b"\2\xfe\xff\xff\xff\x7f", "the limit is"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

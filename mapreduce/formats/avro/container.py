@@ -18,6 +18,7 @@ from mapreduce.formats.source import MAX_FIELD_BYTES, Source
 MAGIC = b"Obj\x01"
 _SYNC_BYTES = 16
 _MAX_HEADER_BYTES = 16 << 20
+_MAX_EMPTY_RECORDS = 1 << 23  # in a block; a null, or a record of nulls, takes no bytes
 _TOO_LARGE = f"it unpacks to more than the limit, {MAX_FIELD_BYTES} bytes"
 
 
@@ -122,4 +123,9 @@ class Container:
                 raise source.damaged(
                     f"cannot read a {self._codec} block: {error}", offset
                 ) from None
+            if records > max(len(data), _MAX_EMPTY_RECORDS):
+                cause = (
+                    f"the file is corrupt: a block of {len(data)} bytes claims {records} records"
+                )
+                raise source.damaged(cause, offset)
             yield Block(offset, records, data)

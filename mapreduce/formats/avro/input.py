@@ -87,11 +87,12 @@ class _Reader(_BlockReader):
     ) -> None:
         super().__init__(split, context)
         self._columns, self._wanted = columns, wanted
+        # A reader's schema may give a time another unit, which would change what a count means.
+        self._reads_counts = split.stored_type is not None and wanted is None
 
     def batches(self) -> Iterator[Batch]:
         split, container = self.split, opened(self.file, self.split.path)
-        change = for_python if split.stored_type is None else for_arrow
-        decoder = Decoder(container, change, self._wanted)
+        decoder = Decoder(container, for_arrow if self._reads_counts else for_python, self._wanted)
         for values, offsets in decoder.batches(*self.extent, self.skip):
             self.offsets = offsets
             if self._columns:
@@ -108,7 +109,11 @@ class _Reader(_BlockReader):
 
     def _as_rows(self, values: list[Any]) -> Column:
         split = self.split
-        rows = split.partition.added_to(as_structs(values, split.stored_type))
+        if self._reads_counts:
+            rows = as_structs(values, split.stored_type)
+        else:
+            rows = cast(from_python(values, split.stored_type), split.stored_type)
+        rows = split.partition.added_to(rows)
         return ArrowRows(rows if split.row_type is None else cast(rows, split.row_type))
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from mapreduce.context import Context
+from mapreduce.formats.avro.checking import Checker
 from mapreduce.formats.avro.container import CODECS
 from mapreduce.formats.avro.decoding import Decoder, as_structs, for_arrow
-from mapreduce.formats.avro.encoding import Checker
 from mapreduce.formats.avro.input import checked_schema, opened
 from mapreduce.formats.avro.schemas import (
     RECORDS,

@@ -31,6 +31,7 @@ from minidoop.fs import LocatedFileStatus, resolve
 
 _UTF8 = ("utf-8", "utf-8-sig")
 _SAMPLE_BYTES = 16 << 10
+_MIN_BATCH_ROWS = 1024
 _FIELDS_IN_CACHE = 1 << 14
 """So many Python objects stay in a CPU's cache between their making and their use."""
 
@@ -92,7 +93,9 @@ class _Reader(FileReader):
                 self._latest, rows = parser.parse(some)
                 rows = split.partition.added_to(rows)
                 rows = rows if split.row_type is None else cast(rows, split.row_type)
-                step = max(1, len(rows) if split.takes_batches else _FIELDS_IN_CACHE // width)
+                step = max(
+                    _MIN_BATCH_ROWS, len(rows) if split.takes_batches else _FIELDS_IN_CACHE // width
+                )
                 for self._first in range(0, len(rows), step):
                     piece = rows[self._first : self._first + step]
                     yield Batch(nulls(len(piece)), ArrowRows(piece))

@@ -23,9 +23,8 @@ from mapreduce.records.to_python import MapItems, Ticks
 
 def _plain(value: Any, *, counts: bool) -> Any:
     """Return an equal made of dicts and lists. With `counts`, Ticks become their numbers."""
-    if isinstance(value, Mapping | MapItems) or {"_fields", "__dataclass_fields__"} & {
-        *dir(type(value))
-    }:
+    has_fields = hasattr(value, "_fields") or hasattr(value, "__dataclass_fields__")
+    if has_fields or isinstance(value, Mapping | MapItems):
         return {key: _plain(item, counts=counts) for key, item in fields_of(value).items()}
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return [_plain(item, counts=counts) for item in value]
