@@ -73,6 +73,15 @@ def refuse_to_lose(needed: Iterable[Needed], fs: FileSystem, output: str) -> Non
         return any(map(holds, {os.path.dirname(path), os.path.realpath(path)} - {path}))
 
     for role, store, path in needed:
-        if store.identity == fs.identity and holds(path):
+        if holds(path) and (store.identity == fs.identity or _look_alike(store, fs, path)):
             cause = f"is {role}" if path == output else f"holds {role} {store.qualify(path)}"
             raise JobError(f"Cannot overwrite {fs.qualify(output)}: it {cause}")
+
+
+def _look_alike(first: FileSystem, second: FileSystem, path: str) -> bool:
+    """One store may have addresses that cannot be told to be equal, such as a host's two names."""
+    one, other = first.stat(path), second.find(path)
+    if other is None or one.is_dir or other.is_dir:
+        return False
+    # Clients round a time to milliseconds in different ways.
+    return one.length == other.length and abs(one.modified_ms - other.modified_ms) <= 1

@@ -76,6 +76,11 @@ def test_an_output_that_holds_an_input_is_refused(source, target):
     assert contents("out") == OLD
 
 
+def test_another_address_of_the_same_store_is_recognised(tmp_path):
+    with pytest.raises(JobError, match="holds the input"):
+        run(f"local://{tmp_path}/out/old", "out")
+
+
 def test_an_output_that_holds_a_link_to_the_input_is_refused():
     os.symlink("../in", "out/way")
 
@@ -141,6 +146,9 @@ def test_on_the_dfs(shared_cluster, fs, workdir, protocol):
     fs.write_bytes(f"{workdir}/out/old", b"old\n")
     with pytest.raises(JobError, match="holds the input"):
         run(f"{fs.uri}{workdir}/o*/old", f"{prefix}{workdir}/out", conf=IN_DRIVER)
+    with pytest.raises(JobError, match="holds the input"):
+        alias = shared_cluster.url.replace("http://127.0.0.1", "webhdfs://localhost")
+        run(f"{alias}{workdir}/out/old", f"{prefix}{workdir}/out", conf=IN_DRIVER)
     for target in "/", "/user":
         with pytest.raises(JobError, match=r"(root|current) directory"):
             run(f"{workdir}/in", f"{prefix}{target}", conf=IN_DRIVER)
