@@ -125,6 +125,7 @@ def test_a_dangerous_target_is_refused(tmp_path, monkeypatch, target, cause):
         run("../in", target, conf=LOCAL | {"minidoop.home": tmp_path / "own/home"})
 
 
+@pytest.mark.slow
 def test_the_property_is_for_commands_and_the_argument_beats_it():
     options = ["-fs", "file:///", "-D", "minidoop.output.overwrite=true"]
     with pytest.raises(JobError, match="already exists"):

@@ -340,7 +340,7 @@ Pipeline(Job(conf=conf), Job(mapper=wait, conf=conf), Job(conf=conf)).run(source
 """
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=lambda s: s.name)
+@pytest.mark.parametrize("ending", ["SIGKILL", pytest.param("SIGINT", marks=pytest.mark.slow)])
 def test_an_ended_driver_leaves_nothing(flow, tmp_path, ending):
     command = [sys.executable, "-c", STUCK, flow.source, flow.target]
     environment = os.environ | {"MINIDOOP_HOME": str(tmp_path / "home")}
@@ -348,7 +348,7 @@ def test_an_ended_driver_leaves_nothing(flow, tmp_path, ending):
         try:
             eventually((tmp_path / "in.started").exists)
             assert list(tmp_path.glob("home/scratch/*/*/pairs"))
-            driver.send_signal(ending)
+            driver.send_signal(signal.Signals[ending])
             assert driver.wait(60) != 0
         finally:
             driver.kill()
