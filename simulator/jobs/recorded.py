@@ -3,13 +3,15 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from statistics import fmean
 
 import numpy as np
 
 from mapreduce.counters import Counter
 from mapreduce.history import AttemptHistory, JobHistory, Kind, SplitHistory
+from simulator.bounds import MAX_REPLICATION
 from simulator.jobs.profile import Profile, Work
 from simulator.jobs.scenario import JobScenario
 from simulator.jobs.timings import Timings, node_of
@@ -23,38 +25,22 @@ def recorded_scenario(job: JobHistory) -> JobScenario:
         raise ValueError(
             f"{job['id']} is {job['state']}: only a job that succeeded can be replayed"
         )
-    attempts = job["attempts"]
-    winners: dict[Kind, list[AttemptHistory]] = {"map": [], "reduce": []}
-    for attempt in sorted(attempts, key=lambda each: each["task"]):
-        if attempt["state"] == "SUCCEEDED":
-            winners[attempt["kind"]].append(attempt)
-    if not winners["map"]:
+    if not _winners(job, "map"):
         raise ValueError(f"{job['id']} has no map that succeeded, so there is nothing to measure")
     known = job.get("nodes", {})
-    nodes = list(known) or sorted(set(map(node_of, attempts)))
+    nodes = list(known) or sorted(set(map(node_of, job["attempts"])))
     factors = {name: node["slow_factor"] for name, node in known.items() if node["slow_factor"] > 1}
     one_machine = len(nodes) == 1 or job["executor"] != "dask"
     timings = Timings(job, factors, job.get("cores") if one_machine else None)
-
-    files = _by_file(winners["map"], job)
-    splits = [split for file in files for _, split in file]
-    winners["map"] = [attempt for file in files for attempt, _ in file]
-    sizes = {"map": [split["length"] for split in splits], "reduce": job["partition_bytes"]}
-    if len(winners["reduce"]) < job["reduces"]:  # the job went on without some
-        sizes["reduce"] = [sizes["reduce"][attempt["task"]] for attempt in winners["reduce"]]
-    works, fixed_s = {}, {}
-    for kind, each in winners.items():
-        works[kind], fixed_s[kind] = _measure(each, sizes[kind], timings)
-
-    split_size = _split_size([[split["length"] for _, split in file] for file in files])
-    maps = Work(*map(sum, zip(*works["map"], strict=True)))
-    shuffled = sum(sizes["reduce"])
-    reduces = Work(*map(sum, zip(*works["reduce"] or [Work(0, 0, 0, 0)], strict=True)))
-    holders = [[nodes.index(h) for h in split["hosts"] if h in nodes] for split in splits]
-    settings = dict(job.get("settings", {}))
-    slots = job.get("slots") or len({attempt["slot"] for attempt in attempts})
+    profile = _profile(job, timings, nodes, slow_nodes=factors)
+    maps, reduces = _total(profile.maps), _total(profile.reduces)
+    map_output = reduces.input_bytes if job["reduces"] else maps.output_bytes
+    slots = job.get("slots") or len({attempt["slot"] for attempt in job["attempts"]})
+    # Input that no node held was as near to one as to another.
+    replicas = max(map(len, profile.holders), default=len(nodes))
     return JobScenario(
         name=job["id"],
+        profile=profile,
         datanodes=len(nodes),
         racks=len({node["rack"] for node in known.values()}) or 1,
         slots=math.ceil(slots / len(nodes)),
@@ -63,37 +49,53 @@ def recorded_scenario(job: JobHistory) -> JobScenario:
         disk_bandwidth=None,
         node_bandwidth=None,
         rack_bandwidth=None,
-        block_size=split_size,
-        replication=min(len(nodes), int(settings.pop("dfs.replication", JobScenario.replication))),
-        input_size=sum(sizes["map"]),
+        block_size=profile.split_size,
+        replication=min(replicas, MAX_REPLICATION),
+        input_size=sum(profile.files),
         reducers=job["reduces"],
         map_rate=_rate(maps),
-        reduce_rate=_rate(reduces),
-        map_output_ratio=(shuffled if job["reduces"] else maps.output_bytes) / maps.input_bytes,
-        reduce_output_ratio=reduces.output_bytes / shuffled if shuffled else 1,
+        reduce_rate=_rate(reduces) if job["reduces"] else JobScenario.reduce_rate,
+        map_output_ratio=map_output / maps.input_bytes,
+        reduce_output_ratio=reduces.output_bytes / max(1, reduces.input_bytes),
         task_startup=timings.task_startup_s,
         worker_startup=timings.worker_startup_s,
         job_startup=timings.before_s,
         job_commit=timings.after_s,
         slow_nodes=len(factors),
         slow_factor=max(factors.values(), default=JobScenario.slow_factor),
-        settings=settings,
+        settings=job.get("settings", {}),
         reference_s=(job["finished_ms"] - job["started_ms"]) / 1000,
-        profile=Profile(
-            maps=works["map"],
-            reduces=works["reduce"] or Profile.reduces,
-            files=[sum(split["length"] for _, split in file) for file in files],
-            split_size=split_size,
-            fixed_s=fixed_s,
-            wasted_s={
-                (kind, place): wasted_s
-                for kind, each in winners.items()
-                for place, winner in enumerate(each)
-                if (wasted_s := timings.wasted_s(winner))
-            },
-            holders=holders if all(holders) else (),
-            slow_nodes=list(map(nodes.index, factors)),
-        ),
+    )
+
+
+def _winners(job: JobHistory, kind: Kind) -> list[AttemptHistory]:
+    won = (a for a in job["attempts"] if a["kind"] == kind and a["state"] == "SUCCEEDED")
+    return sorted(won, key=lambda attempt: attempt["task"])
+
+
+def _profile(
+    job: JobHistory, timings: Timings, nodes: list[str], slow_nodes: Iterable[str]
+) -> Profile:
+    files = _by_file(_winners(job, "map"), job)
+    lengths = [[split["length"] for _, split in file] for file in files]
+    maps, splits = zip(*chain(*files), strict=True)
+    reduces = _winners(job, "reduce")
+    map_work, map_fixed_s = _measure(maps, list(chain(*lengths)), timings)
+    partitions = [job["partition_bytes"][attempt["task"]] for attempt in reduces]
+    reduce_work, reduce_fixed_s = _measure(reduces, partitions, timings)
+    holders = [[nodes.index(host) for host in split["hosts"] if host in nodes] for split in splits]
+    return Profile(
+        maps=map_work,
+        reduces=reduce_work or Profile.reduces,
+        files=list(map(sum, lengths)),
+        split_size=_split_size(lengths),
+        fixed_s={"map": map_fixed_s, "reduce": reduce_fixed_s},
+        wasted_s={
+            (winner["kind"], place): timings.wasted_s(winner)
+            for place, winner in chain(enumerate(maps), enumerate(reduces))
+        },
+        holders=holders if all(holders) else (),
+        slow_nodes=list(map(nodes.index, slow_nodes)),
     )
 
 
@@ -145,6 +147,10 @@ def _measure(
     ]
     rows = np.column_stack([sizes, outputs, seconds * own, cpu_s * own])
     return [Work(*row) for row in rows.tolist()], float(fixed_s)
+
+
+def _total(tasks: Sequence[Work]) -> Work:
+    return Work(*map(sum, zip(*tasks, strict=True)))
 
 
 def _rate(total: Work) -> float:

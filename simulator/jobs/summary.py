@@ -71,7 +71,7 @@ def _cluster(scenario: JobScenario) -> str:
         text += (
             f", {counted(scenario.cores, 'core')} {'in all' if scenario.one_machine else 'each'}"
         )
-    return text
+    return f"{text}, replication {scenario.replication}"
 
 
 def _option(scenario: JobScenario, name: str) -> str:
