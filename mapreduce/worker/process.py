@@ -12,7 +12,7 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module, invalidate_caches
@@ -40,8 +40,9 @@ class Report(NamedTuple):
 
 
 class Worker:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, on_import: Callable[[list[str]], None]) -> None:
+        """`on_import` is told which modules loading the job has imported."""
+        self._connection, self._on_import = connection, on_import
         self._setup: WorkerSetup = connection.recv()
         self._driver: int = connection.recv()
         self._modules: set[str] = set()  # those loaded before the attempt
@@ -62,7 +63,6 @@ class Worker:
 
     def _run_in_turn(self) -> NoReturn:
         """Our own code keeps nothing from one attempt to the next."""
-        self._modules = set(sys.modules)
         while True:
             with restoring_process():
                 self._run(self._load(), *self._connection.recv())
@@ -79,10 +79,8 @@ class Worker:
             return
         # A task that interrupts its parent means the program that started it.
         signal.signal(signal.SIGINT, lambda number, _: os.kill(self._driver, number))
-        while True:
+        while threads_and_files() == forkable:
             self._modules = set(sys.modules)
-            if threads_and_files() != forkable:
-                break
             libraries: list[str] = []
             while not libraries:
                 gc.freeze()  # a collection would write to, and so copy, every page of objects
@@ -95,9 +93,11 @@ class Worker:
         self._run(plan, attempt_id, assignment)
 
     def _load(self) -> Plan:
+        self._modules = set(sys.modules)
         # What the imports do to the process has been done in the driver, and perhaps undone.
         with restoring_process():
             plan: Plan = rebuilding.load(self._setup.plan)
+        self._on_import(self._newly_imported())
         plan.process_state.make_settings()
         return plan
 
@@ -122,12 +122,16 @@ class Worker:
         self._finish(event)
         return libraries
 
+    def _newly_imported(self) -> list[str]:
+        imported = [name for name in sys.modules.copy() if name not in self._modules]
+        self._modules = set(sys.modules)
+        return imported
+
     def _review_imports(self, plan: Plan) -> list[str]:
         """Check what the attempt has imported, and return the libraries that can be kept."""
-        imported = [name for name in sys.modules.copy() if name not in self._modules]
+        imported = self._newly_imported()
         own = own_modules(imported, plan.own_packages)
         self._refuse_edited(path for module in own.values() for path in places(module))
-        self._modules.update(imported)
         # A library may have read the task's own variables, which an earlier import would miss.
         changed = {name for name, _ in os.environ.items() ^ self._setup.environment.items()}
         is_usual = changed <= {AUTOSTART_VARIABLE, "PWD"}

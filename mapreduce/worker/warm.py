@@ -15,8 +15,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
-# The unused imports are those that most tasks would otherwise repeat. They also come
-# before a script's directory can shadow a library.
+# The unused imports are those that most tasks would otherwise repeat. They also come before a
+# script's directory can shadow a library.
 import numpy.random  # noqa: F401
 
 import mapreduce.formats.stock  # noqa: F401
@@ -24,6 +24,7 @@ import minidoop.client.bulk
 import minidoop.client.writer
 import minidoop.cluster.autostart  # noqa: F401
 from mapreduce.worker.forking import fork, run_and_exit
+from mapreduce.worker.preloading import Preloader
 from mapreduce.worker.process import Worker
 from mapreduce.worker.rehearsal import rehearse
 from minidoop.host.allocator import keep_freed_memory
@@ -36,16 +37,19 @@ class _Forker:
         self._requests = requests
         self._listeners: dict[int, Connection] = {}  # by the workers' process ids
         self._signals, self._signals_inlet = socket.socketpair()
+        self._preloader = Preloader()
 
     def serve(self) -> None:
         self._signals_inlet.setblocking(False)
         signal.set_wakeup_fd(self._signals_inlet.fileno())
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        sources = [self._signals, self._requests]
+        sources: list[socket.socket | int] = [self._signals, self._preloader.outlet, self._requests]
         while self._requests in sources or self._listeners:
-            if self._signals in wait(sources):
+            if self._signals in (ready := wait(sources)):
                 self._signals.recv(4096)
                 self._report_exits()
+            elif self._requests not in ready:
+                self._preloader.load()
             elif files := socket.recv_fds(self._requests, 1, _FILES_IN_REQUEST)[1]:
                 self._fork(*files)
             else:
@@ -75,10 +79,10 @@ class _Forker:
         os.fchdir(directory)
         for number, file in enumerate(log, 1):
             os.dup2(file, number)
-        for file in directory, *log:
+        for file in directory, self._preloader.outlet, *log:
             os.close(file)
         os.set_inheritable(channel, False)
-        Worker(Connection(channel)).serve()
+        Worker(Connection(channel), self._preloader.ask).serve()
 
     def _report_exits(self) -> None:
         for worker in list(self._listeners):

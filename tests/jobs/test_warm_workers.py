@@ -209,3 +209,17 @@ def test_the_rehearsal_counts_its_words_and_leaves_nothing(tmp_path, monkeypatch
     rehearsal.rehearse()
     assert parts == ["be\t2\nnot\t1\nor\t1\nto\t2\n"] * 2
     assert not list(tmp_path.iterdir())
+
+
+def test_later_jobs_find_our_modules_loaded_but_no_library(
+    ask, run_on_workers, tmp_path, monkeypatch
+):
+    ours, library = "mapreduce.examples.grep", "fsspec"
+    source = f"import minidoop.integrations.fsspec, {ours}\ndef mapper(offset, line): pass"
+    (tmp_path / "importer.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    run_on_workers(Job(mapper=__import__("importer").mapper))
+    del sys.modules["importer"]
+
+    eventually(lambda: ask(lambda: ours in sys.modules))
+    assert not ask(lambda: library in sys.modules)
