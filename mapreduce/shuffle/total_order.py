@@ -26,16 +26,21 @@ _SAMPLES_PER_REDUCER = 32
 _FRAMES_PER_REDUCER = 8
 _MAX_SAMPLES = 1 << 14
 _MIN_FRAME_BYTES = 1 << 17
+_MAX_CUT_BYTES = 1 << 13  # or the driver would be sent all of a map's keys, if they were huge
 
 
 def _comparable(batch: Batch) -> pa.Array:
-    """Return bytes that sort as the keys do, and compare with those of any other batch."""
-    return widened(batch).order
+    """Return bytes that compare with any cut as the keys should."""
+    return _shortened(widened(batch).order)
+
+
+def _shortened(strings: pa.Array) -> pa.Array:
+    return pc.binary_slice(strings, 0, _MAX_CUT_BYTES)
 
 
 def group_bounds(batch: Batch) -> tuple[bytes, bytes]:
     extremes = pc.min_max(batch.group).as_py()
-    return extremes["min"], extremes["max"]
+    return extremes["min"][:_MAX_CUT_BYTES], extremes["max"][:_MAX_CUT_BYTES]
 
 
 class KeyRange(NamedTuple):
@@ -117,7 +122,7 @@ def write_indexed(
         first_keys.append(keys[0].as_py())
         samples.append(keys[1:-1])
         if chosen.group is not None:
-            groups.append(chosen.group[1:-1])
+            groups.append(_shortened(chosen.group[1:-1]))
             bounds.append(group_bounds(frame))
         done += len(frame)
     edges = [segments[0].start, *(segment.stop for segment in segments)]
@@ -158,7 +163,8 @@ def even_shares(runs: Sequence[RunIndex], reducers: int) -> list[Share]:
     sizes = np.add.reduceat(weights[rows], starts)
     firsts = _first_groups(sizes, reducers)
     # A group may begin before its first sample, so each cut comes just after the one before.
-    cuts = [samples[row].as_py() + b"\0" for row in rows[starts[firsts[1:]] - 1].tolist()]
+    lasts = arrays.to_bytes(arrays.take(samples, rows[starts[firsts[1:]] - 1]))
+    cuts = [last[: _MAX_CUT_BYTES - 1] + b"\0" for last in lasts]
     ranges = map(KeyRange, [b"", *cuts], [*cuts, None])
     return list(map(Share, ranges, np.add.reduceat(sizes, firsts).round().astype(int).tolist()))
 

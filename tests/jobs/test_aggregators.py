@@ -90,6 +90,7 @@ ADDABLE = [
     st.booleans(),
     st.floats(),
     st.floats(-1e6, 1e6),
+    st.sampled_from([1.0, -1.0, None]),
     st.sampled_from([1e16, 1.0, -1e16, 2.0**-60, 0.1, 0.0, -0.0, 5e-324]),
     st.floats() | st.integers(-(2**60), 2**60) | st.none(),
     st.decimals(-99, 99, places=2) | st.integers(0, 9),

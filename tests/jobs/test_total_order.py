@@ -44,6 +44,7 @@ def run_with_small_frames(run):
             patch.setattr(total_order, "_MIN_FRAME_BYTES", 1)
             patch.setattr(total_order, "_FRAMES_PER_REDUCER", 2)
             patch.setattr(total_order, "_SAMPLES_PER_REDUCER", 2)
+            patch.setattr(total_order, "_MAX_CUT_BYTES", 60)
             return run(*arguments)
 
     return run_small

@@ -1,6 +1,9 @@
 """The aggregators that choose one of a key's values. Values compare as keys sort."""
 
 from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from operator import ne
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from mapreduce.shuffle.aggregation.base import Aggregator, Labels, States
 from mapreduce.shuffle.ordering import encode, natural
 from mapreduce.shuffle.sorting import ranks
 
+_PLAIN = frozenset([int, float, bool, Decimal, date, datetime, time, timedelta])
 _UNORDERED = (set, frozenset, dict, complex, np.ndarray)
 
 
@@ -47,8 +51,12 @@ class _Extreme(Aggregator):
 
     def _chosen(self, values: list[Any]) -> Any:
         present = [value for value in values if value is not None]
+        # Only NaN differs from itself.
+        is_plain = _PLAIN.issuperset(map(type, present)) and not any(map(ne, present, present))
         try:
-            return self._of_objects(present, key=self._comparable, default=None)
+            return self._of_objects(
+                present, key=None if is_plain else self._comparable, default=None
+            )
         except TypeError as error:
             raise RecordError(f"{self} cannot compare one key's values: {error}") from None
 

@@ -1,10 +1,13 @@
 """Sums of floats that are rounded only once, at the end, and so do not depend on their order.
 
 Until then a sum is kept as its terms: a few floats, in one string of bytes, that add up to it.
+A sum with no terms stands for None.
 """
 
 import math
+from array import array
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +17,6 @@ from mapreduce.shuffle.aggregation.base import Labels
 
 _FLOAT_BYTES = 8
 _SAFE_SIZE = 2.0**960  # no number of such floats that fits in memory adds up to an overflow
-_FRACTION_BITS = 1074  # every float is a whole multiple of 2**-1074
 
 
 def as_terms(floats: Numbers, edges: Numbers | None = None) -> Column:
@@ -22,6 +24,11 @@ def as_terms(floats: Numbers, edges: Numbers | None = None) -> Column:
     edges = np.arange(len(floats) + 1) if edges is None else edges
     data = arrays.from_offsets(edges * _FLOAT_BYTES, floats.view(np.uint8))
     return Column(writables.BytesWritable, data)
+
+
+def with_gaps(values: list[float | None]) -> Column:
+    edges = np.cumsum([0, *(value is not None for value in values)])
+    return as_terms(np.array([value for value in values if value is not None], float), edges)
 
 
 def _terms(sums: Column) -> tuple[Numbers, Numbers]:
@@ -33,11 +40,20 @@ def merged(sums: Column, labels: Labels) -> Column | None:
     """Add up each group, or return None if that might overflow."""
     terms, edges = _terms(sums)
     groups = np.repeat(labels.of_rows, np.diff(edges))
-    rounds = []
+    counts = np.bincount(groups, minlength=labels.groups)
+    owners, new_terms = list[Numbers](), list[Numbers]()
+    zero_so_far = counts > 0
+
+    def add_up(some_groups: Numbers, some_terms: Numbers) -> None:
+        totals = np.bincount(some_groups, some_terms)
+        owners.append(np.flatnonzero(totals))
+        new_terms.append(totals[owners[-1]])
+        zero_so_far[owners[-1]] = False
+
     if not (finite := np.isfinite(terms)).all():
-        rounds.append(np.bincount(groups[~finite], terms[~finite], labels.groups))
+        add_up(groups[~finite], terms[~finite])
         terms = np.where(finite, terms, 0)
-    spare_bits = int(np.bincount(groups).max(initial=0)).bit_length() + 1
+    spare_bits = int(counts.max()).bit_length() + 1
     while largest := max(terms.max(initial=0), -terms.min(initial=0)):
         if largest > _SAFE_SIZE:
             return None
@@ -46,14 +62,16 @@ def merged(sums: Column, labels: Labels) -> Column | None:
         shift = math.ldexp(1, math.frexp(largest)[1] + spare_bits)
         leading = terms + shift
         leading -= shift
-        rounds.append(np.bincount(groups, leading, labels.groups))
+        add_up(groups, leading)
         terms = terms - leading
-    table = np.column_stack(rounds or [np.zeros(labels.groups)])
-    kept = table != 0
-    return as_terms(table[kept], np.append(0, kept.sum(axis=1).cumsum()))
+    owners.append(np.flatnonzero(zero_so_far))
+    new_terms.append(np.zeros(len(owners[-1])))
+    groups = np.concatenate(owners)
+    edges = np.append(0, np.bincount(groups, minlength=labels.groups).cumsum())
+    return as_terms(np.concatenate(new_terms)[np.argsort(groups, kind="stable")], edges)
 
 
-def rounded(sums: Column) -> Numbers:
+def rounded(sums: Column) -> Column:
     terms, edges = _terms(sums)
     counts = np.diff(edges)
     floats = np.bincount(np.repeat(np.arange(len(sums)), counts), terms, len(sums))
@@ -61,26 +79,33 @@ def rounded(sums: Column) -> Numbers:
     rows = np.flatnonzero((counts > 2) & np.isfinite(floats))
     spans = map(slice, edges[rows].tolist(), edges[rows + 1].tolist())
     floats[rows] = list(map(math.fsum, map(terms.data.__getitem__, spans)))
-    return floats
+    if counts.all():
+        return Column.of_numbers(floats, writables.DoubleWritable)
+    return Column.of(
+        [total if n else None for total, n in zip(floats.tolist(), counts, strict=True)]
+    )
 
 
-def slowly_merged(sums: list[int | bytes | float | Fraction]) -> float | Fraction:
-    """Add up one group of any size of numbers. A float is returned only if it is not finite."""
-    terms = [
-        term
-        for each in sums
-        for term in (memoryview(each).cast("d") if isinstance(each, bytes) else [each])
-    ]
-    if special := [term for term in terms if isinstance(term, float) and not math.isfinite(term)]:
-        return sum(special)
-    ratios = (term.as_integer_ratio() for term in terms)
-    total = sum(top << (_FRACTION_BITS + 1 - bottom.bit_length()) for top, bottom in ratios)
-    return Fraction(total, 1 << _FRACTION_BITS)
+def merged_group(sums: list[int | bytes | float | Fraction]) -> bytes | Fraction:
+    """Add up one group of Python values. If floats cannot hold them safely, a Fraction does."""
+    terms: list[Any] = [each for each in sums if not isinstance(each, bytes)]
+    if len(terms) < len(sums):
+        terms += array("d", b"".join(each for each in sums if isinstance(each, bytes)))
+    if not all(-_SAFE_SIZE < term < _SAFE_SIZE and float(term) == term for term in terms):
+        if special := [term for term in terms if not -math.inf < term < math.inf]:
+            return array("d", [sum(special)]).tobytes()
+        return sum(map(Fraction, terms), Fraction())
+    new_terms = array("d")
+    while remainder := math.fsum(terms):
+        new_terms.append(remainder)
+        terms.append(-remainder)
+    return (new_terms or array("d", [0])).tobytes()
 
 
-def slowly_rounded(total: bytes | Fraction) -> float:
-    exact = slowly_merged([total]) if isinstance(total, bytes) else total
+def rounded_group(total: bytes | Fraction) -> float | None:
+    if isinstance(total, bytes):
+        return math.fsum(array("d", total)) if total else None
     try:
-        return float(exact)
+        return float(total)
     except OverflowError:
-        return math.inf if exact > 0 else -math.inf
+        return math.inf if total > 0 else -math.inf

@@ -9,11 +9,14 @@ import numpy as np
 from mapreduce.records import Column, arrays, writables
 from mapreduce.records.arrays import Numbers
 
-_STEP_ROWS = 1 << 16  # the work on this many fits a CPU's cache
+STEP_ROWS = 1 << 16
+"""Enough keys to hide the cost of each step, and few enough for a CPU's cache."""
+
 _MAX_WORDS = 8
 _LONG = 0xFF << 56  # where a short string has its length
 _DICT_ENTRY_BYTES = 120
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_SLOTS_PER_KEY = 4  # at least; so that few keys have to look in a second one
 _FREE = -1
 
 
@@ -38,8 +41,9 @@ class KeyNumbers:
         return self._key_bytes + self._table.nbytes + sum(each.nbytes for each in self._fields)
 
     def of(self, keys: Column) -> Numbers:
-        starts = range(0, len(keys), _STEP_ROWS)
-        return np.concatenate([self._of_some(keys[at : at + _STEP_ROWS]) for at in starts])
+        step = len(keys) // max(1, len(keys) // STEP_ROWS) + 1
+        starts = range(0, len(keys), step)
+        return np.concatenate([self._of_some(keys[at : at + step]) for at in starts])
 
     def in_order(self) -> tuple[Column, Numbers]:
         """Return the keys in the order in which they first came, and their numbers."""
@@ -120,7 +124,7 @@ class _Table:
 
     @property
     def nbytes(self) -> int:
-        return self._slots.nbytes + self._keys[: self.size].nbytes
+        return self._keys[: self.size].nbytes + self._slots[: 2 * _SLOTS_PER_KEY * self.size].nbytes
 
     def numbers(self, keys: Numbers) -> tuple[Numbers, Numbers]:
         """Return each key's number, and the row that first had each new number."""
@@ -146,7 +150,7 @@ class _Table:
         capacity = 1 << needed.bit_length()
         keys, self._keys = self._keys[: self.size], np.empty((capacity, self._keys.shape[1]), "u8")
         self._keys[: self.size] = keys
-        self._slots = np.full(4 * capacity, _FREE, np.int32)
+        self._slots = np.full(_SLOTS_PER_KEY * capacity, _FREE, np.int32)
         numbers, places = np.arange(self.size), self._places(keys)
         while len(numbers):
             placed = self._claim(places)
@@ -177,4 +181,5 @@ class _Table:
         return hashes.view(np.int64)
 
     def _after(self, places: Numbers) -> Numbers:
-        return (places + 1) & (len(self._slots) - 1)
+        following: Numbers = (places + 1) & (len(self._slots) - 1)
+        return following

@@ -5,7 +5,7 @@ import operator
 from datetime import timedelta
 from decimal import Decimal
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from types import NoneType
 from typing import Any
 
@@ -36,7 +36,10 @@ class Sum(Aggregator):
             return [Column(writables.LongWritable, values.array)]
         if kind is float:
             return [float_sums.as_terms(values.numbers)]
-        for value in values.distinct()[0]:
+        distinct, rows = values.distinct()
+        if set(map(type, distinct)) == {float, NoneType}:
+            return [float_sums.with_gaps(distinct)[rows]]
+        for value in distinct:
             if not isinstance(value, _ADDABLE):
                 raise self.refusal(value, _wanted_instead(value))
         return [values]
@@ -55,22 +58,22 @@ class Sum(Aggregator):
         if sums.type == writables.LongWritable:
             return sums
         if sums.type == writables.BytesWritable:
-            return Column.of_numbers(float_sums.rounded(sums), writables.DoubleWritable)
+            return float_sums.rounded(sums)
         return Column.of(
             [
-                float_sums.slowly_rounded(total) if type(total) in (bytes, Fraction) else total
+                float_sums.rounded_group(total) if type(total) in (bytes, Fraction) else total
                 for total in sums.to_list()
             ]
         )
 
     def _added(self, sums: list[Any]) -> Any:
-        if not (sums := [each for each in sums if each is not None]):
+        if not (sums := [each for each in sums if each not in (None, b"")]):
             return None
         kinds = set(map(_kind, set(map(type, sums))))
         if kinds == {int}:
             return sum(sums)
         if kinds <= {int, float}:
-            return float_sums.slowly_merged(sums)
+            return float_sums.merged_group(sums)
         if kinds == {timedelta}:
             return reduce(operator.add, sums)
         if not kinds <= {int, Decimal}:
@@ -133,6 +136,7 @@ def _wanted_instead(value: object) -> str:
     return "an int, float, Decimal, timedelta or None. Convert the value in the mapper"
 
 
+@cache
 def _kind(state: type) -> type:
     return next((kind for kind in _ADDABLE if issubclass(state, kind)), float)
 

@@ -8,7 +8,7 @@ from mapreduce.records import Batch, Column
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.batch import BATCH_BYTES
 from mapreduce.shuffle.aggregation.base import Aggregator, Labels, States, concat_states, packed
-from mapreduce.shuffle.aggregation.hashing import KeyNumbers
+from mapreduce.shuffle.aggregation.hashing import STEP_ROWS, KeyNumbers
 
 _ROWS_PER_KEY = 4  # a merge goes through every key's state, so it waits for this many rows
 
@@ -23,40 +23,52 @@ class _Tally:
     def __init__(self, aggregator: Aggregator, keys: Column, states: States) -> None:
         self._aggregator, self._key_type = aggregator, keys.type
         self._numbers = KeyNumbers(keys)
+        self._waiting: list[Column] = []  # keys that have no labels yet
         self._labels: list[Numbers] = []
         self._states: list[States] = []
-        self._rows = self._bytes = 0
+        self._rows = self._state_bytes = self._waiting_rows = self._waiting_bytes = 0
         self.add(keys, states)
 
     @property
     def nbytes(self) -> int:
-        return self._numbers.nbytes + self._bytes
+        return self._numbers.nbytes + self._waiting_bytes + self._state_bytes
 
     def takes(self, keys: Column, states: States) -> bool:
         pairs = zip(states, self._states[0], strict=True)
         return keys.type == self._key_type and all(new.type == old.type for new, old in pairs)
 
     def add(self, keys: Column, states: States) -> None:
-        self._hold(self._numbers.of(keys), states)
-        if self._bytes >= BATCH_BYTES and self._rows >= _ROWS_PER_KEY * len(self._numbers):
-            self._merge()
+        self._hold(states)
+        self._waiting.append(keys)
+        self._waiting_rows += len(keys)
+        self._waiting_bytes += _size([keys, *states])
+        if self._waiting_rows >= STEP_ROWS or self._waiting_bytes >= 2 * BATCH_BYTES:
+            self._label()
+            if self._rows >= _ROWS_PER_KEY * len(self._numbers):
+                self._merge()
 
     def totals(self) -> tuple[Column, States]:
+        self._label()
         self._merge()
         keys, numbers = self._numbers.in_order()
         return keys, [column[numbers] for column in self._states[0]]
 
-    def _hold(self, labels: Numbers, states: States) -> None:
-        self._labels.append(labels)
+    def _hold(self, states: States) -> None:
         self._states.append(states)
-        self._rows += len(labels)
-        self._bytes += labels.nbytes + _size(states)
+        self._rows += len(states[0])
+        self._state_bytes += _size(states) + 8 * len(states[0])  # and their labels
+
+    def _label(self) -> None:
+        if self._waiting:
+            self._labels.append(self._numbers.of(Column.concat(self._waiting)))
+            self._waiting, self._waiting_rows, self._waiting_bytes = [], 0, 0
 
     def _merge(self) -> None:
         labels = Labels(np.concatenate(self._labels, dtype=np.int64), len(self._numbers))
         states = concat_states(self._states)
-        self._labels, self._states, self._rows, self._bytes = [], [], 0, 0
-        self._hold(np.arange(labels.groups), self._aggregator.merged(states, labels))
+        self._labels, self._states = [np.arange(labels.groups)], []
+        self._rows = self._state_bytes = 0
+        self._hold(self._aggregator.merged(states, labels))
 
 
 class Totals:
