@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from mapreduce.context import Context
+from mapreduce.errors import RecordError
 from mapreduce.formats.csv.header import ENCODING_REMEDY, Header
 from mapreduce.formats.csv.quotes import Dialect, Quotes
-from mapreduce.formats.csv.rows import QUOTE_REMEDY, Rows, fields
+from mapreduce.formats.csv.rows import QUOTE_REMEDY, Rows
 from mapreduce.formats.csv.values import Spelling, typed
 from mapreduce.formats.tables.column_types import FieldError
 from mapreduce.records import arrays, nested
@@ -76,27 +77,14 @@ class Parser:
 
     def parse(self, rows: Rows) -> tuple[Rows, pa.Array]:
         """Return the good rows and their structs, and report each bad one."""
-        with suppress(*_FAULTS):
+        if not rows.misquoted.any():  # Arrow would read those as best it can
+            with suppress(*_FAULTS):
+                return rows, self._structs(rows)
+        if rows := self._with_good_values(self._well_formed(rows)):
             return rows, self._structs(rows)
-
-        def fault(some: slice) -> Exception | None:
-            try:
-                self._structs(rows[some])
-            except _FAULTS as error:
-                return error
-            return None
-
-        def skip(row: int, error: Exception) -> None:
-            self._context.skip(rows.place(row).error(self._cause(rows[row : row + 1], error)))
-
-        good = rows[good_rows(len(rows), fault, skip)]  # Arrow does not say which row is bad
-        if not good:
-            return good, pa.nulls(0, pa.struct(list(self._layout.wanted.values())))
-        return good, self._structs(good)
+        return rows, pa.nulls(0, pa.struct(list(self._layout.wanted.values())))
 
     def _structs(self, rows: Rows) -> pa.Array:
-        if rows.misquoted.any():
-            raise pa.ArrowInvalid("Arrow would read a bad quote as best it can")
         text = self._splitter.columns(rows)
         for position in self._layout.unnamed:
             if arrays.lengths(text[position]).any():
@@ -113,27 +101,44 @@ class Parser:
         line = self._header.place.line
         return f"If line {line} is a title, pass skip_lines={line} or more to CsvInputFormat"
 
-    def _cause(self, rows: Rows, error: Exception) -> str:
-        """Say what is wrong with a single row."""
-        text = rows.row(0)
-        shown = reprlib.Repr()
-        shown.maxstring = 120
-        row = f"the row {shown.repr(text.decode(errors='replace'))}"
-        if rows.misquoted[0]:
-            cause = f"{row} has a quote that is not closed at the end of its field. {QUOTE_REMEDY}"
-            if len(text.splitlines()) > 1:  # skipping it could lose any number of rows
-                raise rows.place(0).error(cause)
-            return cause
-        found, expected = len(fields(text, self._dialect)), len(self._header.names)
-        if found != expected:
-            return (
-                f"{row} has {found} field{'s' * (found > 1)}, but the header has {expected}. "
-                f"{self._title_remedy}; if the delimiter is not "
-                f"{self._dialect.delimiter.decode()!r}, pass delimiter. To leave out such rows, "
-                "set mapreduce.map.skip.maxrecords"
-            )
-        return (
-            str(error)
-            if isinstance(error, FieldError)
-            else f"{row} is not UTF-8. {ENCODING_REMEDY}"
-        )
+    def _well_formed(self, rows: Rows) -> Rows:
+        widths, expected = rows.widths(self._dialect), len(self._header.names)
+        is_bad = rows.misquoted | (widths != expected)
+        for row in np.flatnonzero(is_bad).tolist():
+            if rows.misquoted[row]:
+                cause = f"has a quote that is not closed at the end of its field. {QUOTE_REMEDY}"
+            else:
+                cause = (
+                    f"has {widths[row]} field{'s' if widths[row] > 1 else ''}, but the header has "
+                    f"{expected}. {self._title_remedy}; if the delimiter is not "
+                    f"{self._dialect.delimiter.decode()!r}, pass delimiter. To leave out such "
+                    "rows, set mapreduce.map.skip.maxrecords"
+                )
+            error = _row_error(rows, row, cause)
+            if rows.misquoted[row] and len(rows.row(row).splitlines()) > 1:
+                raise error  # skipping it could lose any number of rows
+            self._context.skip(error)
+        return rows[~is_bad]
+
+    def _with_good_values(self, rows: Rows) -> Rows:
+        def fault(some: slice) -> Exception | None:
+            try:
+                self._structs(rows[some])
+            except _FAULTS as error:
+                return error
+            return None
+
+        def skip(row: int, error: Exception) -> None:
+            if isinstance(error, FieldError):
+                self._context.skip(rows.place(row).error(str(error)))
+            else:
+                self._context.skip(_row_error(rows, row, f"is not UTF-8. {ENCODING_REMEDY}"))
+
+        return rows[good_rows(len(rows), fault, skip)] if rows else rows
+
+
+def _row_error(rows: Rows, row: int, cause: str) -> RecordError:
+    shown = reprlib.Repr()
+    shown.maxstring = 120
+    text = shown.repr(rows.row(row).decode(errors="replace"))
+    return rows.place(row).error(f"the row {text} {cause}")

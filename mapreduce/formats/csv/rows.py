@@ -30,16 +30,18 @@ class Place(NamedTuple):
     line: int | None = 1
     """Unknown after a file's first split."""
 
+    @property
+    def _position(self) -> str:
+        return f"line {self.line}, offset {self.offset}" if self.line else f"offset {self.offset}"
+
     def __str__(self) -> str:
-        line = f"line {self.line}, " if self.line else ""
-        return f"{line}offset {self.offset} of {self.path}"
+        return f"{self._position} of {self.path}"
 
     def after(self, size: int, lines: int) -> "Place":
         return Place(self.path, self.offset + size, self.line and self.line + lines)
 
     def error(self, cause: str) -> RecordError:
-        line = f"line {self.line}, " if self.line else ""
-        return RecordError(f"{self.path}, at {line}offset {self.offset}: {cause}")
+        return RecordError(f"{self.path}, at {self._position}: {cause}")
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,7 @@ def _whole_rows(buffer: bytes, origin: Place, dialect: Dialect, at_end: bool) ->
     stops, nexts = line_ends(buffer, at_end)
     ends = quotes.are_outside(stops)
     stops, starts = stops[ends], np.append(0, nexts[ends])
-    lines = np.arange(len(nexts) + 1)
-    lines = np.append(0, lines[1:][ends])
+    lines = np.append(0, np.arange(1, len(nexts) + 1)[ends])
     following = origin.after(int(starts[-1]), int(lines[-1]))
     if at_end and starts[-1] < len(buffer):
         stops = np.append(stops, len(buffer))
