@@ -28,7 +28,7 @@ from minidoop.fs import resolve
 
 SAVE_INTERVAL_S = 1.0
 _LOOPBACK_NAMES = {"localhost", "127.0.0.1", "::1"}
-_SETTINGS = ("mapreduce.map.speculative", "mapreduce.reduce.speculative", "dfs.replication")
+_SETTINGS = ("mapreduce.map.speculative", "mapreduce.reduce.speculative")
 _FIGURES: dict[Literal["input_bytes", "output_bytes", "cpu_ms"], list[Counter]] = {
     "input_bytes": [Counter.REDUCE_SHUFFLE_BYTES, Counter.BYTES_READ],
     "output_bytes": [Counter.MAP_OUTPUT_MATERIALIZED_BYTES, Counter.BYTES_WRITTEN],
