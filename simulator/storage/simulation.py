@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
+from operator import attrgetter
 from random import Random
 
 from minidoop.config import Configuration
@@ -91,10 +92,12 @@ class _Simulation:
         at_once = len(survivors) * streams * max(1, STREAM_BYTES // self._scenario.block_size)
         limit = min(at_once, _MAX_PLANNED)
         samples, clock = [], Clock()
-        for datanode in survivors:
-            datanode.keep_beating(clock)
         clock.advance_to(detected_s + 0.001)
         while True:
+            # One sort is much cheaper than an alarm for each heartbeat.
+            due = [each for each in survivors if each.due_s <= clock.now_s]
+            for datanode in sorted(due, key=attrgetter("due_s")):
+                datanode.run_until(clock.now_s)
             manager.tick(clock.now_s, limit=0)
             while healer.has_backlog:  # as a real namenode does, in quick ticks
                 healer.review(_MAX_PLANNED)

@@ -9,7 +9,6 @@ from minidoop.protocol.membership import BlockCommand, Heartbeat, Replica, Usage
 from minidoop.protocol.messages import Address, Block
 from namenode.blocks.manager import BlockManager
 from namenode.blocks.map import BlockRecord
-from simulator.clock import Clock
 from simulator.storage.copies import Copies
 
 _STAMP = 1
@@ -66,12 +65,7 @@ class VirtualDatanode:
         self.node = manager.nodes[address.id]
         self._send([], ends_report=True)
 
-    def keep_beating(self, clock: Clock) -> None:
-        """Send the heartbeats that are due, now and whenever the clock moves on."""
-        self._run_until(clock.now_s)
-        clock.at(self.due_s, lambda: self.keep_beating(clock))
-
-    def _run_until(self, now_s: float) -> None:
+    def run_until(self, now_s: float) -> None:
         while self.due_s <= now_s:
             ended = bisect_right(self._active, self.due_s, key=_END)
             if ended or self.node.unsent_commands:
