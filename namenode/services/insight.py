@@ -88,7 +88,11 @@ class Insight(Service):
         file = self._file(caller, path, READ).target
         examiner, offset = Examiner(self._admin.report(caller)), 0
         examined = []
-        while found := self._catalog.blocks_of(file.id, offset, file.length, _BLOCKS_AT_ONCE):
+        while offset < file.length:
+            if not (
+                found := self._catalog.blocks_of(file.id, offset, file.length, _BLOCKS_AT_ONCE)
+            ):
+                break  # it has just been deleted or truncated
             for start, block in found:
                 nodes, corrupt = self._manager.locate(block.id)
                 located = LocatedBlock(block, start, tuple(n.address for n in nodes), corrupt, "")
@@ -130,10 +134,8 @@ class Insight(Service):
         if path is not None:
             file = self._file(caller, path, READ).target
             block_ids = set(self._catalog.ids_of(file.id))
-            holders = [
-                n for n in self._manager.nodes.values() if not n.blocks.isdisjoint(block_ids)
-            ]
-            names = {node.address.name for node in holders}
+            nodes = self._manager.nodes.values()
+            names = {node.address.name for node in nodes if not node.blocks.isdisjoint(block_ids)}
             names |= {e.node for e in by_kind[Kind.REPLICA_DROPPED] if e.block_id in block_ids}
 
             def bears_on_file(event: Event) -> bool:
