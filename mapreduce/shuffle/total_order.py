@@ -109,9 +109,8 @@ def write_indexed(
     count = min(records, _SAMPLES_PER_REDUCER * reducers, _MAX_SAMPLES)
     # One from each stretch. Were it always the middle one, like runs would all err alike.
     stretches = np.arange(count + 1) * records // count
-    sampled = stretches[:-1] + (_scattered(count, context.partition) * np.diff(stretches)).astype(
-        np.int64
-    )
+    places = _scattered(count, context.partition) * np.diff(stretches)
+    sampled = stretches[:-1] + places.astype(np.int64)
     segments, first_keys, bounds, samples, groups = [], [], [], [], []
     done = 0
     for frame in _frames(batches, records // (_FRAMES_PER_REDUCER * reducers)):

@@ -10,6 +10,7 @@ from mapreduce.records.batch import BATCH_BYTES
 from mapreduce.shuffle.aggregation.base import Aggregator, Labels, States, concat_states, packed
 from mapreduce.shuffle.aggregation.hashing import STEP_ROWS, KeyNumbers
 
+_JOINING_FACTOR = 4  # pickles, and a hash table of them, are about this much larger
 _ROWS_PER_KEY = 4  # a merge goes through every key's state, so it waits for this many rows
 
 
@@ -103,7 +104,7 @@ class Totals:
         if self._tally:
             keys, states = self._tally.totals()
             self._earlier.append((keys, states))
-            self._earlier_bytes += 4 * _size([keys, *states])  # what joining them takes
+            self._earlier_bytes += _JOINING_FACTOR * _size([keys, *states])
             self._tally = None
 
     def _joined(self) -> tuple[Column, States]:
