@@ -7,16 +7,12 @@ hadoop jar words_by_frequency.py IN COUNTS OUT
 
 import sys
 
-from mapreduce import Job, SequenceFileInputFormat, SequenceFileOutputFormat
+from mapreduce import Job, SequenceFileInputFormat, SequenceFileOutputFormat, Sum
 
 
 def words(offset, line):
     for word in line.split():
         yield word, 1
-
-
-def total(word, counts):
-    yield word, sum(counts)
 
 
 def by_count(word, count):
@@ -25,9 +21,8 @@ def by_count(word, count):
 
 if __name__ == "__main__":
     text, counts, output = sys.argv[1:]
-    Job(
-        "count", mapper=words, combiner=total, reducer=total, output_format=SequenceFileOutputFormat
-    ).run(text, counts)
+    counting = Job("count", mapper=words, reducer=Sum, output_format=SequenceFileOutputFormat)
+    counting.run(text, counts)
     Job(
         "rank", input_format=SequenceFileInputFormat, mapper=by_count, sort_key=lambda count: -count
     ).run(counts, output)
