@@ -18,8 +18,8 @@ from simulator.jobs.scenario import JobScenario
 from simulator.jobs.sharing import Sharing
 from simulator.jobs.workload import tasks_of
 
-_POLL_S, _POLL_SHARE = 0.2, 0.005
-"""Like the driver, ask the scheduler this often; in a long job, at this share of its age."""
+_POLL_S, _POLL_SHARE = 0.05, 0.005
+"""While slots are idle, ask the scheduler this often; in a long job, at this share of its age."""
 _SKEWED = 1.5
 """A task is blamed on skew if it has this many times the mean work of its kind."""
 
