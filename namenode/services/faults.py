@@ -33,7 +33,7 @@ _OPERATIONS = {
     "LISTSTATUS": ["files.list_page", "LISTSTATUS_BATCH"],
     "MKDIRS": ["files.mkdir"],
     "OPEN": ["files.open"],
-    "RENAME": ["files.rename"],
+    "RENAME": ["files.rename", "files.replace_directory"],
     "RENEWDELEGATIONTOKEN": ["tokens.renew"],
     "SETOWNER": ["files.chown"],
     "SETPERMISSION": ["files.chmod"],
