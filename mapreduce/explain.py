@@ -13,6 +13,7 @@ from mapreduce.context import Context
 from mapreduce.formats import stock  # noqa: F401  (for properties to name)
 from mapreduce.formats.base import InputFormat
 from mapreduce.formats.compression import codec_of_file
+from mapreduce.formats.csv.input import CsvInputFormat, CsvSplit
 from mapreduce.formats.encodings import needs_decoding
 from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
 from mapreduce.formats.text import MAX_LENGTH, LineInputFormat, TextInputFormat
@@ -73,7 +74,7 @@ class ExplainedSplit:
     datanodes: Sequence[str]
     records: int | None = None
     skipped: int | None = None
-    """Bytes at its start that belong to an earlier split's record. Known for plain text."""
+    """Bytes at its start that belong to an earlier split's record. Known for text and CSV."""
     borrowed: int | None = None
     """Bytes past its end that its last record takes."""
     straddler: Straddler | None = None
@@ -124,7 +125,8 @@ def explain(conf: Configuration, *, count: bool = False, limit: int | None = Non
         size = splits.split_size(file.status.block_size, min_size, max_size)
         own = list(reading.cut(uri, file, size, conf))
         is_text = isinstance(reading, LineInputFormat)
-        decoded = is_text and len(own) == 1 and needs_decoding(*resolve(uri, conf))
+        may_be_decoded = is_text or isinstance(reading, CsvInputFormat)
+        decoded = may_be_decoded and len(own) == 1 and needs_decoding(*resolve(uri, conf))
         splittable = reading.is_splittable(uri, conf) and not decoded
         extents = [(split.start, split.length) for split in own]
         by_size = splittable and extents == splits.cut(file.status.length, size)
@@ -205,6 +207,9 @@ class _Probe:
             if edges and not codec_of_file(split.path):
                 later = map(own.__getitem__, range(number + 1, len(own)))
                 self.find_edges(split, later, explained)
+            elif isinstance(split, CsvSplit) and (rows := split.rows) is not None:
+                explained.skipped = min(rows.start - split.start, split.length)
+                explained.borrowed = max(0, rows.stop - split.end) if rows else 0
 
     def find_edges(
         self, split: FileSplit, later: Iterator[FileSplit], explained: ExplainedSplit

@@ -12,11 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mapreduce import CombineFileInputFormat, CsvInputFormat, JobError, MultipleInputs, RecordError
+from mapreduce.explain import explain
 from mapreduce.formats.csv import input as csv_input
 from mapreduce.formats.csv import rows as csv_rows
 from mapreduce.formats.csv.quotes import Dialect
 from mapreduce.formats.source import Source
-from tests.formats.support import MAX_SIZE, read_all, read_splits, run
+from tests.formats.support import MAX_SIZE, configuration, read_all, read_splits, run
 
 SKIP = "mapreduce.map.skip.maxrecords"
 CLEAN = 'id,name,note\n007,Zoë,"a, b"\n2,Bob,"8,Eve,x\n9,Al,y"\n3,,5" nail\n'
@@ -311,3 +312,11 @@ def test_a_mappers_error_names_the_line(tmp_path):
             input_format=CsvInputFormat,
             mapper=lambda _, row: [(row["name"][0], 1)],
         )
+
+
+def test_explain_shows_the_bytes_that_a_quoted_row_borrows(tmp_path):
+    (path := tmp_path / "in.csv").write_text('a,b\n1,"x\n2,y\n3,z"\n4,w\n5,v\n')
+    settings = {MAX_SIZE: 10, "mapreduce.job.inputformat.class": "CsvInputFormat"}
+    (file,) = explain(configuration(path, settings)).files
+    found = [(split.records, split.skipped, split.borrowed) for split in file.splits]
+    assert found == [(1, 3, 8), (1, 8, 2), (1, 2, 0)]
