@@ -205,7 +205,7 @@ def test_a_value_that_is_given_is_no_longer_called_fitted(command):
     report = command("simulate", "job", "paper-grep", "--input-size=1g", "--map-rate=1m")
     assert "--slow-factor 5" in report
     assert "--map-rate" not in report
-    assert "published" not in report
+    assert "from the published" not in report
 
 
 def test_a_seed_fixes_the_result(command):

@@ -127,7 +127,8 @@ def test_a_replay_has_the_recorded_slow_node_and_another_cluster_has_not(record)
     record(attempts, nodes=nodes, settings=settings, executor="datanodes")
     assert simulate_job(JOB_ID).slow_nodes == ["dn2"]
     assert (seconds(), seconds(slow_nodes=0), seconds(datanodes=2)) == (100, 10, 10)
-    assert seconds(conf={"mapreduce.map.speculative": True}) == 22
+    # The straggler starts up, works for the usual time, and then its backup does.
+    assert seconds(conf={"mapreduce.map.speculative": True}) == 2 + 9.8 + 9.8
 
 
 def test_a_sample_is_carried_to_a_large_input_in_ordinary_blocks(record):
