@@ -1,8 +1,8 @@
 """A job with one node ten times slower: on a real local cluster, and in the simulator.
 
 To predict, the simulator is given only a run with no slow node, and chooses a node to slow down
-itself. To replay, it is given the slow run. Each round stores the input afresh, so its blocks lie
-elsewhere. Times are medians. Locality is the mean of the runs with speculation.
+itself. To replay, it is given the slow run. Each round stores the input afresh, and slows the next
+node. Times are medians. Locality is the mean of the runs with speculation.
 """
 
 import argparse
@@ -19,8 +19,8 @@ from minidoop import LocalCluster
 
 JOB = Path(__file__).parent / "jobs/even_maps.py"
 SETTINGS = {"minidoop.datanode.slots": 1, "minidoop.lease.soft-limit": "120s"}
-NODES, RACKS, SLOW_NODE, FACTOR = 4, 2, "dn2", 10
-MAPS, LINES, MAP_S = 8, 30, 3.0
+NODES, RACKS, FACTOR = 4, 2, 10
+MAPS, LINES, MAP_S = 8, 30, 1.5
 CASES = {  # name: (what the maps do, the input's replication)
     "Sleeping maps": ("sleep", 3),
     "Sleeping maps, one replica": ("sleep", 1),
@@ -71,7 +71,7 @@ def measure(work, replication, rounds):
         with LocalCluster(NODES, RACKS, SETTINGS) as cluster:
             store_input(cluster, replication)
             healthy_id, _, expected = run(cluster, work, [])
-            cluster.slow(SLOW_NODE, FACTOR)
+            cluster.slow(f"dn{number % NODES + 1}", FACTOR)
             for is_on in (False, True) if number % 2 else (True, False):
                 options = speculation(is_on)
                 job_id, figures, output = run(cluster, work, options)

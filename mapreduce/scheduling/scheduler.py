@@ -70,7 +70,7 @@ class Scheduler:
         phase, pool = self._phases[self.current_kind], self._slots
         pool.update(slots)
         started = []
-        for slot in pool.worth_offering(now_s):
+        for slot in pool.worth_offering(now_s, phase.locality_wait_s()):
             if task := self._next(phase, slot, pool.hosts_to_wait_for(slot, now_s)):
                 started.append(self._start(task, slot, now_s))
         # Nothing is gained by waiting if no slot is beside the task's data.
@@ -78,7 +78,7 @@ class Scheduler:
             started.append(self._start(task, next(iter(pool.free)), now_s))
         for attempt in self.overdue(now_s):
             if phase.is_worth_a_backup(attempt, now_s) and (
-                spare := pool.free_apart_from(attempt.slot)
+                spare := pool.for_backup(attempt.slot, attempt.task.hosts)
             ):
                 del phase.without_backup[attempt]
                 started.append(self._start(attempt.task, spare, now_s))
@@ -110,6 +110,8 @@ class Scheduler:
         attempt.progress, task.winner = 1.0, attempt
         self._phases[task.kind].tally(attempt, +1)
         useless = task.running
+        for loser in useless if attempt.speculative else ():
+            self._slots.note_beaten(loser.slot, attempt.slot)
         if task.output_checksum not in (None, checksum):
             # The mapper is not deterministic. Mixing its two runs could lose or repeat records.
             for reduce in self.tasks("reduce"):

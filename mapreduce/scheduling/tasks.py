@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mapreduce.history import Kind, Locality, State
 from mapreduce.scheduling.slots import Slot
 
+MIN_LOCALITY_WAIT_S, MAX_LOCALITY_WAIT_S = 1.0, 3.0
 _MIN_WORK_S = 1.0
 """Less work than this says too little about how fast an attempt is."""
 
@@ -95,6 +96,14 @@ class Phase:
         self.total_s += sign * ((attempt.finished_s or 0) - working_s)
         self.longest_startup_s = max(self.longest_startup_s, working_s - attempt.started_s)
         self.total_size += sign * attempt.task.size
+
+    def locality_wait_s(self) -> float:
+        """Return how long an idle slot leaves a map to the busy slots beside its data.
+
+        It is the time of a usual task, within which a sound slot would come free.
+        """
+        usual_s = self.total_s / self.done if self.done else MAX_LOCALITY_WAIT_S
+        return min(max(usual_s, MIN_LOCALITY_WAIT_S), MAX_LOCALITY_WAIT_S)
 
     def is_worth_a_backup(self, attempt: Attempt, now_s: float) -> bool:
         """Go by how long the tasks that have finished took. Start-up is slow only if it hangs."""

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from mapreduce.scheduling.scheduler import Scheduler
-from mapreduce.scheduling.slots import LOCALITY_WAIT_S, Slot
-from mapreduce.scheduling.tasks import Policy, TaskState
+from mapreduce.scheduling.slots import Slot
+from mapreduce.scheduling.tasks import MIN_LOCALITY_WAIT_S, Policy, TaskState
 
 SLOTS = [Slot(host, frozenset({host})) for host in ("a", "b", "c")]
 RACKS = {"a": "/1", "b": "/1", "c": "/2", "gone": "/2"}
@@ -29,10 +29,18 @@ def test_maps_go_to_their_data_then_its_rack_then_anywhere():
     scheduler.succeeded(first[1], 0)
     scheduler.succeeded(first[2], 0)
     assert scheduler.assign(SLOTS, 0) == []
-    assert placements(scheduler.assign(SLOTS, LOCALITY_WAIT_S)) == [
+    assert placements(scheduler.assign(SLOTS, MIN_LOCALITY_WAIT_S)) == [
         (3, "b", "rack-local"),
         (4, "c", "other"),
     ]
+
+
+@pytest.mark.parametrize(("map_s", "wait_s"), [(0.5, 1), (2, 2), (60, 3)])
+def test_a_slot_waits_for_local_work_about_as_long_as_a_map_takes(map_s, wait_s):
+    scheduler = scheduler_for("aab")
+    _, quick = scheduler.assign(SLOTS[:2], 0)
+    scheduler.succeeded(quick, map_s)
+    assert next(n for n in range(9) if scheduler.assign(SLOTS[:2], map_s + n)) == wait_s
 
 
 def test_nobody_waits_for_a_host_that_has_no_worker():
@@ -141,6 +149,32 @@ def test_a_backup_never_goes_to_the_stragglers_own_node():
     assert scheduler.assign(slots, 10) == []
     scheduler.succeeded(other, 10)
     assert placements(scheduler.assign(slots, 20)) == [(slow.task.index, "b1", "rack-local")]
+
+
+def test_a_backup_goes_beside_its_data_if_it_can():
+    scheduler = scheduler_for("ab")
+    scheduler.tasks("map")[0].hosts = ["a", "c"]
+    scheduler.succeeded(scheduler.assign(SLOTS[:2], 0)[1], 1)
+    assert placements(scheduler.assign(SLOTS, 10)) == [(0, "c", "data-local")]
+
+
+@pytest.mark.parametrize(("backup_wins", "places"), [(True, "bca"), (False, "abc")])
+def test_a_node_that_has_lost_to_a_backup_is_the_last_to_get_a_reducer(backup_wins, places):
+    scheduler = scheduler_for("ab", reducers=3)
+    slow, quick = scheduler.assign(SLOTS, 0)
+    scheduler.succeeded(quick, 1)
+    (backup,) = scheduler.assign(SLOTS, 10)
+    scheduler.killed(*scheduler.succeeded(backup if backup_wins else slow, 11), 11)
+    assert [attempt.slot.name for attempt in scheduler.assign(SLOTS, 11)] == list(places)
+
+
+def test_a_node_that_has_lost_to_a_backup_gets_none():
+    scheduler = scheduler_for("abc")
+    scheduler.succeeded(scheduler.assign(SLOTS, 0)[2], 1)
+    (backup,) = scheduler.assign(SLOTS, 10)
+    scheduler.killed(*scheduler.succeeded(backup, 11), 11)
+    assert scheduler.assign(SLOTS[:2], 11) == []
+    assert placements(scheduler.assign(SLOTS, 11)) == [(1, "c", "other")]
 
 
 def test_on_one_machine_a_backup_takes_any_slot():
