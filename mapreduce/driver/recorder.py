@@ -53,7 +53,7 @@ class Recorder:
         self._started_s = time.monotonic()
         self._epoch_s = time.time() - self._started_s
         self._due_s = self._started_s + SAVE_INTERVAL_S / 2
-        self._prepared = self._warned = False
+        self._has_directory = self._warned = False
         self._attempts: dict[str, AttemptHistory] = {}
         self._log_hashes: dict[str, int] = {}
         self._counter_places: dict[Key, str] = {}
@@ -63,6 +63,10 @@ class Recorder:
         self.omissions = Omissions()
         self.fatal: Failed | None = None
         """The failure that has ended the job."""
+
+    def prepare(self) -> None:
+        with suppress(OSError):  # the first save tries again, and reports it
+            self._make_directory()
 
     def is_due(self, now_s: float) -> bool:
         return now_s >= self._due_s
@@ -189,9 +193,7 @@ class Recorder:
 
     def _write(self, name: str, data: bytes) -> bool:
         try:
-            if not self._prepared:
-                self._make_directory()
-                self._prepared = True
+            self._make_directory()
             self._fs.write_bytes(f"{self._directory}/{name}", data)
         except OSError as error:
             if not self._warned:
@@ -202,6 +204,8 @@ class Recorder:
 
     def _make_directory(self) -> None:
         """Each job's history is private, in a directory where every user can make one."""
+        if self._has_directory:
+            return
         if not self._fs.exists(self._root):
             missing = [self._root]
             while not self._fs.exists(parent := os.path.dirname(self._fs.absolute(missing[-1]))):
@@ -210,3 +214,4 @@ class Recorder:
             for directory in missing if self._fs.scheme != "file" else ():
                 self._fs.chmod(directory, 0o1777 if directory in (self._root, "/tmp") else 0o755)
         self._fs.mkdir(self._directory, exist_ok=True, mode=0o700)
+        self._has_directory = True

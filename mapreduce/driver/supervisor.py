@@ -95,15 +95,14 @@ class Supervisor:
         """Run every task. Return the winning attempts in order, with the files that they wrote."""
         self._executor, self._directories, scheduler = executor, directories, self._scheduler
         self._show_progress()
+        self._assign()
+        self._recorder.prepare()  # while the first tasks run
         while not scheduler.finished:
-            slots = executor.slots()
-            self._recorder.offered(slots)
-            for attempt in scheduler.assign(slots, self._clock()):
-                self._launch(attempt)
             events = executor.poll(_POLL_S)
             if lost := executor.lost_hosts():
                 self._lose(lost)
             self.react(events)
+            self._assign()
         tasks = [*self._maps_in_input_order, *scheduler.tasks("reduce")]
         self._recorder.omissions.conclude(tasks, self.counters(), self._job_id)
         return {task.winner.id: self._results[task].output_names for task in tasks if task.winner}
@@ -130,6 +129,12 @@ class Supervisor:
                 total.merge(result.counters)
         return total
 
+    def _assign(self) -> None:
+        if not self._scheduler.finished:
+            self._recorder.offered(slots := self._executor.slots())
+            for attempt in self._scheduler.assign(slots, self._clock()):
+                self._launch(attempt)
+
     def _launch(self, attempt: Attempt) -> None:
         task = attempt.task
         given: InputSplit | ReduceInput
@@ -145,7 +150,9 @@ class Supervisor:
             self._recorder.launched(attempt, None)
         self._count_for(task, "TOTAL_LAUNCHED")
         assignment = Assignment(attempt.id, task.kind, task.index, given, self._directories)
-        self._executor.launch(attempt.slot, assignment)
+        self._executor.launch(
+            attempt.slot, assignment._replace(is_last=self._scheduler.all_started)
+        )
 
     def _reduce_input(self, partition: int) -> ReduceInput:
         results = (self._results[task] for task in self._maps_in_input_order if task.winner)

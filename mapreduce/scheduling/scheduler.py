@@ -52,6 +52,10 @@ class Scheduler:
     def current_kind(self) -> Kind:
         return "reduce" if self.is_done("map") else "map"
 
+    @property
+    def all_started(self) -> bool:
+        return not any(phase.first() for phase in self._phases.values())
+
     def progress(self, kind: Kind) -> float:
         phase = self._phases[kind]
         if not phase.tasks:

@@ -1,7 +1,7 @@
 """A worker process: runs one job's attempts, each as if it were the first.
 
-It loads the job, and forks for each attempt if the job has code of its own. If loading has started
-threads or opened files, which a fork would not copy, it runs one attempt itself and is replaced.
+It loads the job, and forks for each attempt but its last if the job has code of its own. If loading
+has started threads or opened files, which a fork would not copy, its first attempt is its last.
 """
 
 import gc
@@ -31,6 +31,15 @@ from minidoop.config.configuration import AUTOSTART_VARIABLE
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
+class Order(NamedTuple):
+    """What the driver sends to a worker."""
+
+    attempt_id: str
+    assignment: bytes
+    """Only the attempt's own process opens it, since a split may hold the user's objects."""
+    is_last: bool
+
+
 class Report(NamedTuple):
     """What a worker sends to the driver."""
 
@@ -44,7 +53,6 @@ class Worker:
         """`on_import` is told which modules loading the job has imported."""
         self._connection, self._on_import = connection, on_import
         self._setup: WorkerSetup = connection.recv()
-        self._driver: int = connection.recv()
         self._modules: set[str] = set()  # those loaded before the attempt
         self._is_spent = False
 
@@ -65,32 +73,30 @@ class Worker:
         """Our own code keeps nothing from one attempt to the next."""
         while True:
             with restoring_process():
-                self._run(self._load(), *self._connection.recv())
+                self._run(self._load(), self._connection.recv())
 
     def _load_and_fork(self) -> None:
-        attempt_id, assignment = self._connection.recv()
-        forkable = threads_and_files()
+        order: Order = self._connection.recv()
+        forkable = None if order.is_last else threads_and_files()
         try:
-            self._enter_directory(f"{attempt_id}.imports")
+            self._enter_directory(f"{order.attempt_id}.imports")
             plan = self._load()
         except (Exception, SystemExit) as error:
             self._is_spent = True
-            self._finish(failure(attempt_id, error))
+            self._finish(failure(order.attempt_id, error))
             return
-        # A task that interrupts its parent means the program that started it.
-        signal.signal(signal.SIGINT, lambda number, _: os.kill(self._driver, number))
-        while threads_and_files() == forkable:
+        while not order.is_last and threads_and_files() == forkable:
             self._modules = set(sys.modules)
             libraries: list[str] = []
-            while not libraries:
+            while not (libraries or order.is_last):
                 gc.freeze()  # a collection would write to, and so copy, every page of objects
-                libraries = in_child(partial(self._run, plan, attempt_id, assignment))
-                attempt_id, assignment = self._connection.recv()
+                libraries = in_child(partial(self._run, plan, order))
+                order = self._connection.recv()
             for name in libraries:  # the next attempts will want them too
                 with suppress(Exception), restoring_process():
                     import_module(name)
         self._is_spent = True
-        self._run(plan, attempt_id, assignment)
+        self._run(plan, order)
 
     def _load(self) -> Plan:
         self._modules = set(sys.modules)
@@ -101,12 +107,12 @@ class Worker:
         plan.process_state.make_settings()
         return plan
 
-    def _run(self, plan: Plan, attempt_id: str, packed: bytes) -> list[str]:
+    def _run(self, plan: Plan, order: Order) -> list[str]:
         """Run an attempt, report its end, and return the libraries to import for the next."""
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        directory, libraries = self._enter_directory(attempt_id), []
+        directory, libraries = self._enter_directory(order.attempt_id), []
         try:
-            assignment: Assignment = pickle.loads(packed)
+            assignment: Assignment = pickle.loads(order.assignment)
             set_up_task(plan, assignment)
             refuse_breakpoints()
             event: Event = run_attempt(Task(plan, assignment), self._report)
@@ -116,7 +122,7 @@ class Worker:
             if self._setup.has_user_code:
                 _flush_open_files()
         except Exception as error:
-            event = failure(attempt_id, error)
+            event = failure(order.attempt_id, error)
         if directory:
             shutil.rmtree(directory, ignore_errors=True)
         self._finish(event)

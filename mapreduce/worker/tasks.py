@@ -51,6 +51,8 @@ class Assignment(NamedTuple):
     number: int
     input: InputSplit | ReduceInput
     directories: Directories
+    is_last: bool = False
+    """Whether no task of the job is left to start, so that its worker need not be kept."""
 
 
 class TaskResult(NamedTuple):

@@ -101,6 +101,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # or the rehearsal's files could be left
     rehearse()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A task that interrupts its parent means the program that started it. Workers inherit this.
+    driver = os.getppid()
+    signal.signal(signal.SIGINT, lambda number, _: os.kill(driver, number))
     gc.freeze()
     keep_freed_memory()
     for number in 1, 2:  # the driver has a thread that reads these until they are closed

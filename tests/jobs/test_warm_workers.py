@@ -223,3 +223,15 @@ def test_later_jobs_find_our_modules_loaded_but_no_library(
 
     eventually(lambda: ask(lambda: ours in sys.modules))
     assert not ask(lambda: library in sys.modules)
+
+
+def test_only_a_jobs_last_attempt_runs_in_the_worker_itself(run_on_workers):
+    def mapper(offset, line):
+        yield line, os.getpid() == os.getpgid(0)
+
+    settings = {
+        "mapreduce.input.fileinputformat.split.maxsize": 2,
+        "mapreduce.local.map.tasks.maximum": 1,
+    }
+    result = run_on_workers(Job(mapper=mapper, reducers=0), "a\nb\nc\n", settings)
+    assert sorted(line.split()[1] for line in result.lines) == ["false", "false", "true"]

@@ -9,6 +9,7 @@ from mapreduce.driver.workspace import Workspace
 from mapreduce.errors import JobError
 from mapreduce.scheduling.slots import Slot
 from mapreduce.worker.attempts import Event
+from mapreduce.worker.process import Order
 from mapreduce.worker.tasks import Assignment, Plan
 
 
@@ -21,6 +22,10 @@ def pack(value: object) -> bytes:
         return pickling.dumps(value)
     except Exception as error:
         raise JobError(f"A split cannot be sent to its task: {error}") from None
+
+
+def order_for(assignment: Assignment) -> Order:
+    return Order(assignment.attempt_id, pack(assignment), assignment.is_last)
 
 
 class Executor(ABC):

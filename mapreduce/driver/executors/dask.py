@@ -21,7 +21,7 @@ from distributed import Client, Future
 import minidoop
 from mapreduce import job_log
 from mapreduce.driver.executors import dask_worker
-from mapreduce.driver.executors.base import Executor, own_host_names, pack
+from mapreduce.driver.executors.base import Executor, order_for, own_host_names, pack
 from mapreduce.driver.executors.shipping import ship
 from mapreduce.driver.side_files import SideFile
 from mapreduce.driver.workspace import Workspace
@@ -134,8 +134,7 @@ class DaskExecutor(Executor):
         future = self._client.submit(
             dask_worker.run,
             self._shipment,
-            attempt_id.encode(),  # Dask would take a string that equals the key for a dependency
-            pack(assignment),
+            pack(order_for(assignment)),  # or Dask would take the id in it for a dependency
             key=attempt_id,
             workers=[worker],
         )

@@ -14,6 +14,7 @@ from distributed import get_worker
 from mapreduce.driver.executors.shipping import Shipment, receive
 from mapreduce.driver.executors.worker_process import WorkerProcess
 from mapreduce.worker.attempts import REPORT_INTERVAL_S, Event, Failed, Progressed
+from mapreduce.worker.process import Order
 from mapreduce.worker.setup import WorkerSetup
 
 PROGRESS_TOPIC = "minidoop-progress"
@@ -82,11 +83,12 @@ def _tell_driver(worker: Any, attempt_id: str, news: Progressed | bytes) -> None
     worker.log_event(PROGRESS_TOPIC, (attempt_id, pickle.dumps(news)))
 
 
-def run(shipment: Shipment, key: bytes, assignment: bytes) -> Event:
-    worker, attempt_id = get_worker(), key.decode()
+def run(shipment: Shipment, packed_order: bytes) -> Event:
+    order: Order = pickle.loads(packed_order)
+    worker, attempt_id = get_worker(), order.attempt_id
     job = _jobs.setdefault(shipment.job_id, _HostedJob(shipment, worker.local_directory))
     with job.process() as process:
-        process.start(attempt_id, assignment)
+        process.start(order)
         sent, due_s = b"", 0.0
         while _is_wanted(worker, attempt_id):
             if process.connection.poll(REPORT_INTERVAL_S):

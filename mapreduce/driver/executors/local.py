@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from multiprocessing.connection import wait
 
-from mapreduce.driver.executors.base import Executor, own_host_names, pack
+from mapreduce.driver.executors.base import Executor, order_for, own_host_names
 from mapreduce.driver.executors.worker_process import WorkerProcess
 from mapreduce.driver.side_files import SideFile, localize
 from mapreduce.driver.workspace import Workspace
@@ -39,7 +39,7 @@ class LocalExecutor(Executor):
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         if slot not in self._workers or not self._workers[slot].alive:
             self._workers[slot] = self._new_worker(slot)
-        self._workers[slot].start(assignment.attempt_id, pack(assignment))
+        self._workers[slot].start(order_for(assignment))
 
     def poll(self, timeout_s: float) -> list[Event]:
         return self._receive(self._workers.values(), timeout_s)

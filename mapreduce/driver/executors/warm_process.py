@@ -84,8 +84,8 @@ def _warm_process(environment: Mapping[str, str]) -> _WarmProcess:
     if not _started or _started[-1].conditions != conditions:
         for earlier in _started:
             earlier.requests.close()
-        _started[:] = [earlier for earlier in _started if earlier.process.poll() is None]
         _started.append(_WarmProcess(environment, conditions))
+    _started[:-1] = [earlier for earlier in _started[:-1] if earlier.process.poll() is None]
     return _started[-1]
 
 
@@ -118,6 +118,9 @@ class ForkedProcess:
         with self._news, suppress(EOFError):
             return int(self._news.recv())
         return None
+
+    def forget(self) -> None:
+        self._news.close()
 
     def _request(self, requests: socket.socket, files: Sequence[int]) -> None:
         self._news, theirs = Pipe(duplex=False)

@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection, Pipe
 from mapreduce.driver.executors.task_log import PipedLog
 from mapreduce.driver.executors.warm_process import ForkedProcess, worker_environment
 from mapreduce.worker.attempts import Event, Failed, Progressed
-from mapreduce.worker.process import Report
+from mapreduce.worker.process import Order, Report
 from mapreduce.worker.setup import WorkerSetup
 
 _LAST_WORDS_BYTES = 2048
@@ -44,35 +44,33 @@ class WorkerProcess:
             start_new_session=True,
         )
         self._unsent: WorkerSetup | None = setup._replace(environment=environment)
-        self._exit_status: int | None = None
         self.attempt_id = ""
         """The attempt that is running, if any."""
         self.alive = True
 
-    def start(self, attempt_id: str, assignment: bytes) -> None:
-        self.attempt_id = attempt_id
+    def start(self, order: Order) -> None:
+        self.attempt_id = order.attempt_id
         self.log.clear()
         with suppress(ConnectionError):  # `receive` reports it
             if self._unsent:
                 self.connection.send(self._unsent)
-                self.connection.send(os.getpid())
                 self._unsent = None
-            self.connection.send((attempt_id, assignment))
+            self.connection.send(order)
 
     def receive(self) -> Event:
         try:
             report: Report = self.connection.recv()
         except (EOFError, OSError):
-            self.kill()
-            summary = f"The worker process {_ending(self._exit_status)}"
+            summary = f"The worker process {_ending(self.kill())}"
             if last_words := self.log.contents()[-_LAST_WORDS_BYTES:].decode(errors="replace"):
                 last_words = f". Its log ends:\n{last_words.rstrip()}"
             report = Report(Failed(self.attempt_id, summary, summary + last_words))
         if isinstance(report.event, Progressed):
             return report.event
         self.attempt_id = ""
-        if report.is_last:
-            self.kill()
+        if report.is_last:  # it has said all, so the job need not wait while it is torn down
+            self._end_group()
+            self._process.forget()
         return report.event._replace(log=self.log.contents())
 
     def send_signal(self, number: int) -> None:
@@ -81,16 +79,23 @@ class WorkerProcess:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, number)
 
-    def kill(self) -> None:
-        if self.alive:
-            self.connection.close()
+    def kill(self) -> int | None:
+        """Wait for the worker's end, and return its exit status if that is known."""
+        if not self.alive:
+            return None
+        if not self.attempt_id:
             # An idle worker ends by itself, after collecting its children and what they have used.
-            self._process.wait(0 if self.attempt_id else _EXIT_S)
-            self.send_signal(signal.SIGKILL)
-            self.alive = False
-            self._guard.kill()
-            self._guard.communicate()
-            self._exit_status = self._process.exit_status()
+            self.connection.close()
+            self._process.wait(_EXIT_S)
+        self._end_group()
+        return self._process.exit_status()
+
+    def _end_group(self) -> None:
+        self.send_signal(signal.SIGKILL)
+        self.alive = False
+        self.connection.close()
+        self._guard.kill()
+        self._guard.communicate()
 
 
 def _ending(status: int | None) -> str:
