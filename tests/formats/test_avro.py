@@ -125,6 +125,11 @@ def test_logical_types_are_exact(stored):
     assert values(stored(record(a=duration), [{"a": months}])) == [{"a": months}]
 
 
+def test_a_decimal_with_more_digits_than_its_schema_allows_is_not_rounded(stored):
+    schema = record(a=logical("bytes", "decimal", precision=3, scale=1))
+    assert values(stored(schema, [{"a": (123456).to_bytes(3)}])) == [{"a": Decimal("12345.6")}]
+
+
 @pytest.mark.parametrize("reducers", [0, 2])
 @pytest.mark.parametrize("schema", [None, TYPED], ids=["inferred", "declared"])
 def test_every_type_passes_through_a_job(schema, reducers, stored, tmp_path):

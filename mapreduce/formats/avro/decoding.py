@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
+from decimal import MAX_PREC, Context, Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from mapreduce.errors import RecordError
 from mapreduce.formats.avro.container import Block, Container
 from mapreduce.formats.avro.schemas import (
+    DECIMALS,
     TEMPORAL_TYPES,
     Schema,
     logical_type,
@@ -26,22 +28,35 @@ from mapreduce.records.to_python import Ticks
 
 Change = Callable[[Schema], Schema]
 _MAX_BATCH_RECORDS = 1 << 14
+_EXACT = Context(prec=MAX_PREC)
 
 
 def _ticks(arrow_type: pa.DataType, count: int, *_: Schema) -> Ticks:
     return Ticks(count, arrow_type)
 
 
+def _decimal(data: bytes, schema: Schema, _: Schema) -> Decimal:
+    return Decimal(int.from_bytes(data, signed=True)).scaleb(-schema.get("scale", 0), _EXACT)
+
+
 def for_python(schema: Schema) -> Schema:
-    """Change the logical types of which fastavro would lose something."""
+    """Change the logical types of which fastavro would lose something.
+
+    They get names of our own, so that the user's calls of fastavro are not affected.
+    """
     from fastavro.read import LOGICAL_READERS
+    from fastavro.write import LOGICAL_WRITERS
 
     if (logical := logical_type(schema)) == ("fixed", "duration"):  # a month is not 30 days
         return without_logical_type(schema)
     if logical in TEMPORAL_TYPES and logical[1].endswith("nanos"):
-        # Under a name of our own, so that the user's calls of fastavro are not affected.
         own = f"minidoop-{logical[1]}"
         LOGICAL_READERS[f"long-{own}"] = partial(_ticks, TEMPORAL_TYPES[logical])
+        return schema | {"logicalType": own}
+    if logical in DECIMALS:  # it would round a value that has more digits than the schema says
+        kind, own = schema["type"], "minidoop-decimal"
+        LOGICAL_READERS[f"{kind}-{own}"] = _decimal
+        LOGICAL_WRITERS[f"{kind}-{own}"] = LOGICAL_WRITERS[f"{kind}-decimal"]
         return schema | {"logicalType": own}
     return schema
 

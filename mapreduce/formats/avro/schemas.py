@@ -15,6 +15,7 @@ Schema = Any
 """As in Avro's JSON: a name, a dict, or a list for a union."""
 Named = dict[str, Schema]
 RECORDS = ("record", "error")
+DECIMALS = (("bytes", "decimal"), ("fixed", "decimal"))
 TEMPORAL_TYPES = {
     ("int", "date"): pa.date32(),
     ("int", "time-millis"): pa.time32("ms"),
@@ -107,7 +108,7 @@ def _arrow_type(schema: Schema, named: Named, path: str) -> pa.DataType:
         return TEMPORAL_TYPES[logical]
     if logical in (("string", "uuid"), ("fixed", "uuid")):
         return pa.uuid()
-    if logical in (("bytes", "decimal"), ("fixed", "decimal")):
+    if logical in DECIMALS:
         digits, scale = schema["precision"], schema.get("scale", 0)
         if digits > 76:
             raise field_error(path, f"has {digits} digits; a decimal has at most 76")
