@@ -86,7 +86,9 @@ REFUSED = {  # name: (contents, message)
     "title": ("Sales\n\n" + CLEAN, "line 1, offset 0: .* pass skip_lines=2"),
     "title over semicolons": ("Sales\na;b\n1;2\n", "pass skip_lines=1"),
     "title and footer": ("Sales\na;b\n1;2\nThe end\n", "pass skip_lines=1"),
-    "padded title": ("Sales,,\n" + CLEAN, "field 2 has a value, but no name.*skip_lines=1"),
+    "padded title": ("Sales,,\n" + CLEAN, "line 1.*no name after field 1.*skip_lines=1"),
+    "padded titles": ("Sales,,\n,,\nBy,Al,\n" + CLEAN, "line 1.*skip_lines=3"),
+    "value without a name": ("a,b,\n1,2,\n3,4,5\n", "line 3.*field 3 has a value, but no name"),
     "title with a comma": ("Sales, 2020\n" + CLEAN, "line 2.*skip_lines=1"),
     "two delimiters": ("a,b;c\n1,2;3\n", "could be ',' or ';'. Pass delimiter="),
     "same name twice": ("a,b,a\n1,2,3\n", "two columns called 'a'. Pass names and skip_lines=1"),
@@ -113,6 +115,12 @@ def test_a_faulty_file_is_refused_with_the_place_and_the_remedy(data, message, r
         ("", {}, []),
         ("a,b", {}, []),
         ('a,b\n"",\n', {}, [{"a": "", "b": ""}]),
+        ("a,b\n , \n,\n \n", {}, [{"a": " ", "b": " "}]),
+        ("a\n \n\n", {}, [{"a": " "}]),
+        ("a\tb\n\t\n\n \n", {"keep_empty_rows": True}, [{"a": "", "b": ""}]),
+        ("1,5;2;3\n", {"names": ["a", "b", "c"]}, [{"a": "1,5", "b": "2", "c": "3"}]),
+        ("x;y\n", {"names": ["a"]}, [{"a": "x;y"}]),
+        ("a,\n1,x\n2,y\n", {"columns": ["a"]}, [{"a": "1"}, {"a": "2"}]),
         ("a\nx;y\nz\n", {}, [{"a": "x;y"}, {"a": "z"}]),
         ("a;b, EUR\nx;1\n", {}, [{"a": "x", "b, EUR": "1"}]),
         (",a\n0, x \n", {}, [{"": "0", "a": " x "}]),
@@ -301,6 +309,18 @@ def test_an_unclosed_quote_that_swallows_rows_is_never_skipped(tmp_path):
     (path := tmp_path / "in.csv").write_text('a,b\n1,"x\n2,y\n3,z\n')
     with pytest.raises(JobError, match="not closed"):
         run(path, tmp_path / "out", {SKIP: 9}, input_format=CsvInputFormat)
+
+
+@pytest.mark.parametrize("title", ["Sales,,", "Sales, 2020"])
+def test_a_title_is_never_mended_by_skipping_the_table(title, tmp_path):
+    (path := tmp_path / "in.csv").write_text(f"{title}\n{CLEAN}")
+    with pytest.raises(JobError, match="skip_lines=1"):
+        run(path, tmp_path / "out", {SKIP: 9}, input_format=CsvInputFormat)
+
+
+def test_the_delimiter_of_a_lone_row_is_not_guessed(read):
+    with pytest.raises(RecordError, match="could be ',' or ';'"):
+        read("1,5;2\n", names=["a", "b"])
 
 
 def test_a_mappers_error_names_the_line(tmp_path):

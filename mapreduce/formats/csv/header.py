@@ -14,6 +14,7 @@ from mapreduce.formats.lines import line_ends
 
 DELIMITERS = ",;\t|"
 """Those that are recognised."""
+SPACES = b" \t"
 ENCODING_REMEDY = 'Pass the file\'s encoding to CsvInputFormat, such as encoding="cp1252"'
 _MAX_TITLE_ROWS = 100
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n"])"?[\r\n]')
@@ -40,8 +41,25 @@ def _skip(pieces: Iterator[bytes], lines: int, place: Place) -> tuple[Iterator[b
 
 
 def _first_rows(pieces: Iterator[bytes], place: Place, dialect: Dialect) -> Rows | None:
-    found = (rows.without_blanks(dialect) for rows in scan(pieces, place, dialect))
+    filler = SPACES + dialect.delimiter
+    found = (rows.without_blanks(filler) for rows in scan(pieces, place, dialect))
     return next(filter(None, found), None)
+
+
+def _refuse_short_header(rows: Rows, dialect: Dialect) -> None:
+    """The first row is no header if most rows have values beyond its names.
+
+    Tasks would refuse those rows too, but a job that skips bad records would lose the whole table.
+    """
+    widths = rows.without_padding(dialect).widths(dialect)
+    if 2 * np.count_nonzero(widths > widths[0]) > len(rows):
+        width = np.bincount(widths).argmax()
+        line = rows.place(int(np.argmax(widths >= max(width, widths[0] + 1)))).line or 1
+        raise rows.place(0).error(
+            f"the header has no name after field {widths[0]}, but most rows have more values. If "
+            f"the lines above line {line} are a title, pass skip_lines={line - 1} to "
+            "CsvInputFormat. If names are missing, pass names and skip_lines"
+        )
 
 
 def _refuse_title(samples: dict[Dialect, Rows]) -> None:
@@ -59,18 +77,20 @@ def _refuse_title(samples: dict[Dialect, Rows]) -> None:
             )
 
 
-def _chosen(samples: dict[Dialect, Rows]) -> Dialect:
-    """Return the dialect that divides the first row, and most other rows in the same way."""
+def _chosen(samples: dict[Dialect, Rows], names: Sequence[str]) -> Dialect:
+    """Return the dialect that gives the most rows a field for each of `names`, or of the header."""
     fitting = {}
     for dialect, rows in samples.items():
         widths = rows.widths(dialect)
-        if widths[0] > 1:
-            fitting[dialect] = not rows.misquoted[0], int((widths == widths[0]).sum())
+        expected = len(names) or widths[0]
+        if expected > 1 and (count := np.count_nonzero(widths == expected)):
+            fitting[dialect] = not rows.misquoted[0], count
     if not fitting:
-        _refuse_title(samples)
+        if not names:
+            _refuse_title(samples)
         return next(iter(samples))
     best, *others = (dialect for dialect in fitting if fitting[dialect] == max(fitting.values()))
-    if others and len(samples[best]) > 1:
+    if others and (names or len(samples[best]) > 1):
         first, second = best.delimiter.decode(), others[0].delimiter.decode()
         cause = f"the delimiter could be {first!r} or {second!r}"
         raise samples[best].place(0).error(f"{cause}. Pass delimiter={first!r} or the other one")
@@ -86,7 +106,7 @@ def _with_space(dialect: Dialect, header: bytes) -> Dialect:
 
 def unquoted(field: bytes, dialect: Dialect) -> bytes:
     """Return a column's name. Spaces around it count only inside quotes."""
-    name, quote = field.strip(b" \t"), dialect.quote
+    name, quote = field.strip(SPACES), dialect.quote
     if quote and len(name) > 1 and name.startswith(quote) and name.endswith(quote):
         return name[1:-1].replace(2 * quote, quote)
     return name
@@ -96,7 +116,7 @@ def _names(rows: Rows, dialect: Dialect) -> tuple[str, ...]:
     place = rows.place(0)
     if b"\0" in rows.row(0):
         raise place.error(
-            "the header has a NUL, so it is not UTF-8 text. If the file is in UTF-16, pass "
+            "the header has a NUL, so the file is not CSV, or not UTF-8. If it is in UTF-16, pass "
             'encoding="utf-16-le" to CsvInputFormat'
         )
     if rows.misquoted[0]:
@@ -108,7 +128,13 @@ def _names(rows: Rows, dialect: Dialect) -> tuple[str, ...]:
 
 
 def read_header(
-    pieces: Iterator[bytes], path: str, given: Dialect, skip_lines: int, names: Sequence[str]
+    pieces: Iterator[bytes],
+    path: str,
+    given: Dialect,
+    skip_lines: int,
+    names: Sequence[str],
+    *,
+    reads_all_columns: bool,
 ) -> Header | None:
     """Return None if the file has only blank rows. `given` may leave its delimiter empty."""
     start, place = next(pieces, b""), Place(path)
@@ -124,7 +150,7 @@ def read_header(
         if (rows := _first_rows(copy, place, dialect)) is None:
             return None
         samples[dialect] = rows
-    dialect = given if given.delimiter else _chosen(samples)
+    dialect = given if given.delimiter else _chosen(samples, names)
     rows = samples[dialect]
     if names:
         return Header(dialect, tuple(names), place, place)
@@ -132,4 +158,7 @@ def read_header(
         dialect = _with_space(dialect, rows.row(0))
     row = rows.row(0)
     body = rows.place(0).after(len(row), len(line_ends(row, at_end=True)[0]))
-    return Header(dialect, _names(rows, dialect), rows.place(0), body)
+    header = Header(dialect, _names(rows, dialect), rows.place(0), body)
+    if reads_all_columns:
+        _refuse_short_header(rows, dialect)
+    return header

@@ -13,7 +13,7 @@ from mapreduce.errors import JobError
 from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
 from mapreduce.formats.compression import codec_of_file
 from mapreduce.formats.csv import arguments
-from mapreduce.formats.csv.header import Header, read_header
+from mapreduce.formats.csv.header import SPACES, Header, read_header
 from mapreduce.formats.csv.parsing import Layout, Parser
 from mapreduce.formats.csv.rows import Place, Rows, next_row_start, scan
 from mapreduce.formats.csv.values import Spelling, typed
@@ -79,6 +79,13 @@ class _Reader(FileReader):
         source.seek(rows.start)
         return iter(lambda: source.read(min(BATCH_BYTES, rows.stop - source.position)), b"")
 
+    def _without_blanks(self, rows: Rows, header: Header) -> Rows:
+        delimiter = header.dialect.delimiter
+        if len(header.names) > 1:  # in a file of one column, spaces are a value
+            rows = rows.without_blanks(SPACES.replace(delimiter[:1], b""))
+        # A spreadsheet saves a gap in a table as a row of delimiters.
+        return rows.without_blanks(b"" if self._format.keep_empty_rows else delimiter)
+
     def batches(self) -> Iterator[Batch]:
         split, header = self.split, self.split.header
         if header is None:
@@ -89,7 +96,7 @@ class _Reader(FileReader):
             origin = Place(split.path, split.rows.start, None)
         width = max(len(header.names) + len(split.partition.values), len(split.row_type or ()))
         for found in scan(self._pieces(header.body), origin, header.dialect):
-            for some in found.without_blanks(header.dialect).bounded(width):
+            for some in self._without_blanks(found, header).bounded(width):
                 self._latest, rows = parser.parse(some)
                 rows = split.partition.added_to(rows)
                 rows = rows if split.row_type is None else cast(rows, split.row_type)
@@ -121,6 +128,7 @@ class CsvInputFormat(FileInputFormat):
         quote: str | None = '"',
         encoding: str = "utf-8",
         skip_lines: int = 0,
+        keep_empty_rows: bool = False,
         nulls: Sequence[str] = (),
         decimal: str = ".",
         max_row_bytes: int = 32 << 20,
@@ -131,7 +139,7 @@ class CsvInputFormat(FileInputFormat):
         self._dialect = arguments.dialect(delimiter, quote, max_row_bytes)
         if skip_lines < 0:
             raise JobError(f"skip_lines must be at least 0, not {skip_lines}")
-        self._skip_lines = skip_lines
+        self._skip_lines, self.keep_empty_rows = skip_lines, keep_empty_rows
         if decimal not in (".", ","):
             raise JobError(f'decimal is "." or ",", not {decimal!r}')
         self.spelling = Spelling([nulls] if isinstance(nulls, str) else list(nulls), decimal)
@@ -151,7 +159,14 @@ class CsvInputFormat(FileInputFormat):
         with fs.reader_of(path, file.status.version, length) as reader:
             text, is_utf8 = _as_utf8(reader, uri, self.encoding)
             pieces = iter(partial(text.read, _SAMPLE_BYTES), b"")
-            header = read_header(pieces, uri, self._dialect, self._skip_lines, self._names)
+            header = read_header(
+                pieces,
+                uri,
+                self._dialect,
+                self._skip_lines,
+                self._names,
+                reads_all_columns=not self._columns,
+            )
             extents = splits.cut(length, size) if is_utf8 and self.is_splittable(uri, conf) else []
             if header is None or len(extents) < 2:
                 return [CsvSplit.of(uri, file, 0, length, header=header)]

@@ -95,9 +95,14 @@ class Rows:
         widths: Numbers = 1 + delimiters.searchsorted(self.stops)
         return widths - delimiters.searchsorted(self.starts)
 
-    def without_blanks(self, dialect: Dialect) -> "Rows":
-        """Leave out rows of only delimiters and spaces, which is how spreadsheets save a gap."""
-        filler = b" \t" + dialect.delimiter
+    def without_padding(self, dialect: Dialect) -> "Rows":
+        """Cut off the empty fields that end each row."""
+        text = arrays.from_spans(self.buffer, self.starts, self.stops).view("large_string")
+        sizes = arrays.lengths(pc.ascii_rtrim(text, dialect.delimiter))
+        return replace(self, stops=self.starts + sizes)
+
+    def without_blanks(self, filler: bytes) -> "Rows":
+        """Leave out the rows that have no bytes but those of `filler`."""
         is_filler = np.zeros(256, bool)
         is_filler[list(filler)] = True
         data = np.frombuffer(self.buffer, np.uint8)
