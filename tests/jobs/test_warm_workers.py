@@ -230,8 +230,8 @@ def test_only_a_jobs_last_attempt_runs_in_the_worker_itself(run_on_workers):
         yield line, os.getpid() == os.getpgid(0)
 
     settings = {
-        "mapreduce.input.fileinputformat.split.maxsize": 2,
+        "mapreduce.input.fileinputformat.split.maxsize": 5,
         "mapreduce.local.map.tasks.maximum": 1,
     }
-    result = run_on_workers(Job(mapper=mapper, reducers=0), "a\nb\nc\n", settings)
-    assert sorted(line.split()[1] for line in result.lines) == ["false", "false", "true"]
+    result = run_on_workers(Job(mapper=mapper, reducers=0), "aa\nbb\ncc\n", settings)
+    assert result.lines == ["aa\tfalse", "bb\tfalse", "cc\ttrue"]
