@@ -29,7 +29,7 @@ async def handle(services: Services, request: Request) -> Response:
     if (perform := OPERATIONS.get((request.method, call.op))) is None:
         raise _unknown_operation(call)
     caller = request.scope["caller"]
-    await services.faults.meet(caller, call.op, call.path)
+    await services.faults.meet(caller, call.op, call.path, call.text("destination"))
     try:
         result = await perform(services, caller, call)
     except OSError as error:

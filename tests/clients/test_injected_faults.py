@@ -84,6 +84,14 @@ def test_a_fault_keeps_to_its_path_and_ends_when_removed(cluster):
     assert ask(cluster, "OPEN").ok
 
 
+def test_a_rename_meets_the_faults_of_either_name(cluster):
+    for path in "/database", "/moved":
+        with cluster.inject("RENAME", error="IOException", times=None, path=path):
+            assert ask(cluster, "RENAME&destination=/moved", "/database", "PUT").status_code == 403
+            with pytest.raises(OSError, match="Injected fault in rename /database"):
+                cluster.fs.rename("/database", "/moved")
+
+
 def test_faults_are_met_in_the_order_of_their_injection(cluster):
     cluster.inject("MKDIRS", error="SafeModeException")
     cluster.inject("MKDIRS", error="AccessControlException")
@@ -113,6 +121,11 @@ def test_a_delay_holds_up_no_other_call(cluster):
 def test_a_bad_fault_is_refused(cluster, operation, options, words):
     with pytest.raises(ValueError, match=words):
         cluster.inject(operation, **options)
+
+
+def test_an_error_is_given_by_its_name(cluster):
+    with pytest.raises(TypeError, match="such as 'IOException'"):
+        cluster.inject("OPEN", error=OSError)
 
 
 def test_only_the_owner_of_a_throwaway_cluster_injects(cluster):
