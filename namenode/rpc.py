@@ -46,7 +46,7 @@ class _Method:
             arguments = msgspec.structs.astuple(self._decoder.decode(body))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise invalid(f"Bad arguments for {self._function.__name__}: {error}") from None
-        await self._faults.meet(caller, self._name, arguments[0] if arguments else None)
+        await self._faults.meet(caller, self._name, *arguments)
         result = self._function(caller, *arguments)
         return await result if inspect.isawaitable(result) else result
 

@@ -127,6 +127,8 @@ class LocalCluster(Cluster):
 
         `error` names one of Hadoop's exceptions. With `times=None`, every call meets the fault.
         """
+        if not isinstance(error, str | None):
+            raise TypeError(f"Invalid error {error!r}: expected a name, such as 'IOException'")
         namenode = NamenodeClient(self.conf, user=own_user())
         arguments = operation, error, message, delay, times, self.fs.absolute(path)
         return InjectedFault(namenode, arguments)

@@ -64,9 +64,10 @@ class _Fault:
     path: str
     hits: int = 0
 
-    def applies_to(self, operation: str | None, path: str) -> bool:
+    def applies_to(self, operation: str | None, paths: list[str]) -> bool:
         is_spent = self.hits == self.times
-        return operation == self.operation and is_within(path, self.path) and not is_spent
+        is_about = any(is_within(path, self.path) for path in paths)
+        return operation == self.operation and is_about and not is_spent
 
     def strike(self, caller: Caller, path: str) -> None:
         if not self.java_class:
@@ -128,14 +129,19 @@ class Faults(Service):
         fault = self._faults.pop(fault_id, None) if remove else self._faults.get(fault_id)
         return fault.hits if fault else None
 
-    async def meet(self, caller: Caller, call: str, subject: object) -> None:
-        """Wait or raise, as the oldest fault that applies says. Most calls' subject is a path."""
+    async def meet(self, caller: Caller, call: str, *arguments: object) -> None:
+        """Wait or raise, as the oldest fault that applies says.
+
+        The first argument of most calls is a path, and so is the second of a rename.
+        """
         # The client of a datanode that relays a file has met the faults at the namenode already.
         if not self._faults or caller.is_relayed:
             return
         operation = _OPERATION_OF.get(call)
-        path = normalize(subject) if isinstance(subject, str) and subject[:1] == "/" else "/"
-        if fault := next((f for f in self._faults.values() if f.applies_to(operation, path)), None):
+        subjects = arguments[: 2 if operation == "RENAME" else 1]
+        paths = [normalize(s) for s in subjects if isinstance(s, str) and s[:1] == "/"] or ["/"]
+        applying = (fault for fault in self._faults.values() if fault.applies_to(operation, paths))
+        if fault := next(applying, None):
             fault.hits += 1
             await asyncio.sleep(fault.delay_s)
-            fault.strike(caller, path)
+            fault.strike(caller, paths[0])
