@@ -15,8 +15,12 @@ class TaskNode(NamedTuple):
     rack: str
     pid: int
     slots: int
-    speed: float
-    """1 unless it has been slowed down; 0 while it is paused."""
+    slowdown: float
+    is_paused: bool
+
+    @property
+    def speed(self) -> float:
+        return 0 if self.is_paused else 1 / self.slowdown
 
 
 def task_nodes(conf: Configuration) -> dict[str, TaskNode]:
@@ -31,9 +35,9 @@ def task_nodes(conf: Configuration) -> dict[str, TaskNode]:
         if pid and rack and (slots := slots_of(name, conf)):
             with suppress(psutil.NoSuchProcess):
                 is_paused = psutil.Process(pid).status() == psutil.STATUS_STOPPED
-                speed = 0 if is_paused else 1 / slowdown_of(name, cluster.conf)
-                nodes[name] = TaskNode(name, rack, pid, slots, speed)
-    if paused := {node.name for node in nodes.values() if not node.speed}:
+                slowdown = slowdown_of(name, cluster.conf)
+                nodes[name] = TaskNode(name, rack, pid, slots, slowdown, is_paused)
+    if paused := {node.name for node in nodes.values() if node.is_paused}:
         with suppress(OSError):  # the namenode is away, and has given up on nobody
             live = {node.address.name for node in cluster.report().nodes if node.live}
             return {name: node for name, node in nodes.items() if name not in paused - live}

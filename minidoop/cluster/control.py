@@ -122,7 +122,9 @@ class Cluster:
     def slow(self, name: str, factor: float) -> None:
         """Make a datanode's tasks take `factor` times as long, from now on; 1 undoes it."""
         with self.home.locked(_START_LOCK):
-            if self.daemon(name).name == NAMENODE or not compute.slots_of(name, self.conf):
+            if self.daemon(name).name == NAMENODE:
+                raise SettingError("The namenode runs no tasks, so only a datanode can be slowed")
+            if not compute.slots_of(name, self.conf):
                 remedy = f"`minidoop start -D {compute.SLOTS}=2` gives each datanode two"
                 raise SettingError(f"{name} has no task slots to slow down; {remedy}")
             change = Configuration({compute.slowdown_setting(name): factor})

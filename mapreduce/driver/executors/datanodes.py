@@ -63,6 +63,7 @@ class DatanodeExecutor(LocalExecutor):
         self._attempts: dict[str, _Running] = {}
         self._with_map_output: set[str] = set()
         self._lost: set[str] = set()
+        self._slowdowns: dict[str, float] = {}
         self._counted_s = self._had_slots_s = time.monotonic()
         self._take_census()
         if not self._slots:
@@ -71,6 +72,9 @@ class DatanodeExecutor(LocalExecutor):
     def prepare(self, plan: Plan, files: list[SideFile], workspace: Workspace) -> str:
         self._directory = workspace.directory
         return super().prepare(plan, files, workspace)
+
+    def slowdowns(self) -> dict[str, float]:
+        return self._slowdowns
 
     def launch(self, slot: Slot, assignment: Assignment) -> None:
         node = _node_of(slot)
@@ -119,7 +123,7 @@ class DatanodeExecutor(LocalExecutor):
     def _set_speed(self, running: _Running) -> None:
         # Reducers cannot fetch from a paused node, and wait for it wherever they run.
         sources = self._with_map_output if running.is_reduce else ()
-        must_wait = any(not self._nodes[name].speed for name in sources)
+        must_wait = any(self._nodes[name].is_paused for name in sources)
         running.pace.set_speed(0 if must_wait else self._nodes[running.node].speed)
 
     def _release(self, attempt_id: str, news: list[Event]) -> list[Event]:
@@ -137,7 +141,9 @@ class DatanodeExecutor(LocalExecutor):
         for name, node in before.items():
             if name not in self._nodes or self._nodes[name].pid != node.pid:
                 self._lose(name)
-        slots = _slots_on([node for node in self._nodes.values() if node.speed])
+        for name, node in self._nodes.items():
+            self._slowdowns[name] = max(node.slowdown, self._slowdowns.get(name, 1))
+        slots = _slots_on([node for node in self._nodes.values() if not node.is_paused])
         if slots != self._slots:  # the scheduler looks at every slot of a new list
             self._slots = slots
             if not slots:
