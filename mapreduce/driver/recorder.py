@@ -22,7 +22,6 @@ from mapreduce.scheduling.slots import Slot
 from mapreduce.scheduling.tasks import Attempt
 from mapreduce.worker.attempts import Failed, Progressed
 from mapreduce.worker.tasks import Plan
-from minidoop.cluster.compute import slowdown_of
 from minidoop.config.home import chosen_user, own_user
 from minidoop.fs import resolve
 
@@ -83,12 +82,13 @@ class Recorder:
             self._attempts[attempt_id]["has_log"] = True
             self._log_hashes[attempt_id] = hash(log)
 
-    def offered(self, slots: Sequence[Slot]) -> None:
+    def offered(self, slots: Sequence[Slot], slowdowns: dict[str, float]) -> None:
         if slots is not self._latest_slots:
             self._latest_slots, self._most_slots = slots, max(self._most_slots, len(slots))
             for (name, rack), count in Tally((_node_of(s), s.rack) for s in slots).items():
-                factor = slowdown_of(name, self._conf)
-                self._nodes[name] = NodeHistory(rack=rack, slots=count, slow_factor=factor)
+                self._nodes[name] = NodeHistory(rack=rack, slots=count, slow_factor=1.0)
+        for name in slowdowns.keys() & self._nodes.keys():
+            self._nodes[name]["slow_factor"] = slowdowns[name]
 
     def launched(self, attempt: Attempt, split: InputSplit | None) -> None:
         entry = self._attempts[attempt.id] = AttemptHistory(

@@ -131,7 +131,8 @@ class Supervisor:
 
     def _assign(self) -> None:
         if not self._scheduler.finished:
-            self._recorder.offered(slots := self._executor.slots())
+            slots = self._executor.slots()
+            self._recorder.offered(slots, self._executor.slowdowns())
             for attempt in self._scheduler.assign(slots, self._clock()):
                 self._launch(attempt)
 

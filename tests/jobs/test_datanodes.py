@@ -100,9 +100,13 @@ def run(cluster, settings=None, source="/in", **parts):
     )
 
 
-def attempts_in(cluster):
+def history_in(cluster):
     (job,) = history.all_jobs(history.open_histories(cluster.conf)).values()
-    return job.read()["attempts"]
+    return job.read()
+
+
+def attempts_in(cluster):
+    return history_in(cluster)["attempts"]
 
 
 def node_of(attempt):
@@ -340,6 +344,7 @@ def test_slowing_a_node_takes_effect_in_mid_job_and_can_be_undone(cluster, gate,
     cluster.slow("dn1", 1)
 
     assert_counted_once(cluster, job.result(), 1)
+    assert history_in(cluster)["nodes"]["dn1"]["slow_factor"] == 1000
 
 
 @pytest.mark.parametrize(
@@ -393,7 +398,7 @@ def test_status_shows_slots_and_slowdowns(cluster):
         ("dn1", 0.5, "from 1 to 1000"),
         ("dn1", float("nan"), "from 1 to 1000"),
         ("dn1", 1001, "from 1 to 1000"),
-        ("namenode", 2, "has no task slots"),
+        ("namenode", 2, "runs no tasks"),
         ("dn9", 2, "No node is named dn9"),
     ],
 )

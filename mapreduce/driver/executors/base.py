@@ -40,6 +40,10 @@ class Executor(ABC):
         """Return the places where an attempt can run, busy or not."""
         return self._slots
 
+    def slowdowns(self) -> dict[str, float]:
+        """Return the greatest factor by which each host has been slowed down during the job."""
+        return {}
+
     @abstractmethod
     def launch(self, slot: Slot, assignment: Assignment) -> None: ...
 
