@@ -1,7 +1,7 @@
 """PageRank and a sum over CSV on local files, beside PySpark running the same functions.
 
-Each work is timed as a whole command, and as the second of two runs in one program, which leaves
-out start-up. `--scale` multiplies the numbers of nodes and the size of the CSV file.
+Each program does its work twice. The first time counts the program's start-up and exit too, and the
+second is warm. `--scale` multiplies the numbers of nodes and the size of the CSV file.
 """
 
 import math
@@ -45,8 +45,8 @@ def sales(rng):
         yield inputs.lines_of(*(column.cast(pa.string()) for column in columns), separator=",")
 
 
-def run(bench, script, work, source, times):
-    """Return the seconds of the command, or with several `times` of the last; and the output."""
+def run(bench, script, work, source):
+    """Return the seconds by each measure, and the output."""
     target, printed = bench.directory / "output", bench.directory / "printed"
     environment = os.environ | {"MINIDOOP_HOME": str(bench.directory / "home")}
     if script == PEERS:
@@ -54,11 +54,12 @@ def run(bench, script, work, source, times):
         environment["PYTHONPATH"] = f"{PEER_HOME / 'spark4'}:{OURS.parent}"
     os.sync()
     with open(printed, "w") as file:
-        command = sys.executable, script, work, source, target, times
+        command = sys.executable, script, work, source, target
         whole = timed(*command, env=environment, stdout=file)
     lines = (line for part in target.glob("part-*") for line in part.read_text().splitlines())
     output = sorted((key, float(value)) for key, value in map(str.split, lines))
-    return whole.seconds if times == 1 else float(printed.read_text()), output
+    warm_s = float(printed.read_text())
+    return {"with start-up": whole.seconds - warm_s, "warm": warm_s}, output
 
 
 def agree(ours, theirs):
@@ -73,16 +74,18 @@ def compare(bench, title, source, ours, **peers):
     """`ours` has our work for each row of the table, by what its title adds."""
     sides = {name: (OURS, work) for name, work in ours.items()}
     sides |= {name: (PEERS, work) for name, work in peers.items()}
-    # The first measure warms the system's caches for the second.
-    for times, measure in (2, "warm"), (1, "whole command"):
-        seconds, expected = {name: [] for name in sides}, None
-        for _ in range(bench.options.runs):
-            for name, side in sides.items():
-                taken, output = run(bench, *side, source, times)
-                expected = expected or output
-                assert output and agree(output, expected), f"{title}: {side} gave another output"
-                seconds[name].append(taken)
-        medians = {name: Timing(statistics.median(each)) for name, each in seconds.items()}
+    rounds, expected = {name: [] for name in sides}, None
+    for _ in range(bench.options.runs):
+        for name, side in sides.items():
+            seconds, output = run(bench, *side, source)
+            expected = expected or output
+            assert output and agree(output, expected), f"{title}: {side} gave another output"
+            rounds[name].append(seconds)
+    for measure in seconds:
+        medians = {
+            name: Timing(statistics.median(each[measure] for each in taken))
+            for name, taken in rounds.items()
+        }
         for name in ours:
             theirs = {peer: medians[peer] for peer in peers}
             bench.report(f"{title}{name}, {measure}", medians[name], target=2, **theirs)

@@ -38,9 +38,9 @@ def amount(_, sale):
 
 
 def main(works):
-    """NAME INPUT OUTPUT TIMES: do a work that often, and print the seconds of the last time."""
-    name, source, target, times = sys.argv[1:]
-    for _ in range(int(times)):
+    """NAME INPUT OUTPUT: do a work twice, and print the seconds of the second time."""
+    name, source, target = sys.argv[1:]
+    for _ in range(2):
         shutil.rmtree(target, ignore_errors=True)
         start = time.perf_counter()
         works[name](source, target)
