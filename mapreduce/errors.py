@@ -25,6 +25,10 @@ class RecordError(ValueError):
     """A record that cannot be read, shuffled or written."""
 
 
+class MisuseError(RecordError):
+    """A mistake in the job's code, for which no record is to blame or may be skipped."""
+
+
 @cache
 def print_uncaught_job_errors_plainly() -> None:
     """Have a script that ends in a `JobError` show its message, without the driver's frames."""

@@ -1,6 +1,6 @@
 """What a job's output goes without: the records that were skipped, and the tasks given up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mapreduce import job_log
 from mapreduce.counters import Counter, Counters
@@ -13,6 +13,17 @@ _SKIPPED = (
     ("record", Counter.MAP_SKIPPED_RECORDS, Counter.MAP_INPUT_RECORDS),
     ("group", Counter.REDUCE_SKIPPED_GROUPS, Counter.REDUCE_INPUT_GROUPS),
 )
+
+
+def _listed(places: Sequence[str]) -> str:
+    return "".join(f"\n\t{place}" for place in places[:MAX_NAMED])
+
+
+def require_good_input(counters: Counters, places: Sequence[str]) -> None:
+    """If everything was skipped, the fault lies in the job, which fails."""
+    for unit, skipped, read in _SKIPPED:
+        if counters[skipped] and not counters[read]:
+            raise JobFailedError(f"Job failed: every {unit} is bad.{_listed(places)}")
 
 
 class Omissions:
@@ -31,16 +42,17 @@ class Omissions:
         job_log.info("mapreduce.Job", f"The output goes without {self.given_up[-1]}", "WARN")
 
     def conclude(self, tasks: Iterable[TaskState], counters: Counters, job_id: str) -> None:
-        """Say what was skipped. If that is everything, the fault lies in the job, which fails."""
+        """Say what was skipped."""
         self.skipped = [place for task in tasks for place in self._skipped.get(task, ())]
         del self.skipped[MAX_NAMED:]
-        places = "".join(f"\n\t{place}" for place in self.skipped)
-        totals = []
-        for unit, skipped, read in _SKIPPED:
-            if count := counters[skipped]:
-                if not counters[read]:
-                    raise JobFailedError(f"Job failed: every {unit} is bad.{places}")
-                totals.append(f"{count} bad {unit}{'s' * (count > 1)}")
+        require_good_input(counters, self.skipped)
+        totals = [
+            f"{count} bad {unit}{'s' * (count > 1)}"
+            for unit, skipped, _ in _SKIPPED
+            if (count := counters[skipped])
+        ]
         if totals:
-            more = f"\n\tFor more: mapred job -logs {job_id}" * (len(self.skipped) == MAX_NAMED)
-            job_log.info("mapreduce.Job", f"Skipped {' and '.join(totals)}:{places}{more}", "WARN")
+            message = f"Skipped {' and '.join(totals)}:{_listed(self.skipped)}"
+            if len(self.skipped) == MAX_NAMED:
+                message += f"\n\tFor more: mapred job -logs {job_id}"
+            job_log.info("mapreduce.Job", message, "WARN")

@@ -7,7 +7,7 @@ from operator import length_hint
 from typing import Any
 
 from mapreduce.context import Context
-from mapreduce.errors import RecordError
+from mapreduce.errors import MisuseError
 from mapreduce.records.batch import Emit, Groups
 from mapreduce.stages.base import ReduceStage
 from mapreduce.stages.skipping import HoldingContext, skipping_groups
@@ -19,7 +19,7 @@ _NO_KEY: Any = object()
 def _refusing(skipped: list[Any]) -> Iterator[Any]:
     """End a group's values with an error, if they are read after some have been skipped."""
     for key in skipped:
-        raise RecordError(
+        raise MisuseError(
             f"The values of {reprlib.repr(key)} were read after the call for that key had ended. "
             "To use them later, keep `list(values)`"
         )

@@ -2,6 +2,7 @@
 
 import os
 import reprlib
+import sys
 import threading
 from bdb import BdbQuit
 from collections import deque
@@ -16,24 +17,35 @@ import numpy as np
 
 from mapreduce.context import Context
 from mapreduce.counters import Counter
-from mapreduce.errors import RecordError
+from mapreduce.errors import MisuseError, RecordError
 from mapreduce.records import objects
 from mapreduce.records.arrays import Numbers
 from mapreduce.records.batch import Pair
 from mapreduce.records.writables import BY_PYTHON_TYPE
+from minidoop.config import SettingError
 
 _SCALARS = frozenset(BY_PYTHON_TYPE)
-_NEVER_THE_RECORD = (OSError, MemoryError, ImportError, BdbQuit)
+_NEVER_THE_RECORD = (OSError, MemoryError, ImportError, MisuseError, SettingError, BdbQuit)
 
 
-def _is_the_records_fault(error: BaseException | None) -> bool:
-    """Look at the exceptions that a traceback would show, as libraries wrap their I/O errors."""
-    seen = set()
-    while error is not None and id(error) not in seen:
-        if isinstance(error, _NEVER_THE_RECORD):
-            return False
+def _is_the_records_fault(error: BaseException, outer: BaseException | None) -> bool:
+    """Look at the exceptions that a traceback would show, as libraries wrap their I/O errors.
+
+    `outer` is the one that the program was handling when it started the task.
+    """
+    seen, pending = {id(outer)}, [error]
+    while pending:
+        if id(error := pending.pop()) in seen:
+            continue
         seen.add(id(error))
-        error = error.__cause__ if error.__suppress_context__ else error.__context__
+        # An odd record can leave a local variable unbound, which raises a subclass of NameError.
+        if isinstance(error, _NEVER_THE_RECORD) or type(error) is NameError:
+            return False
+        if isinstance(error, BaseExceptionGroup):
+            pending += error.exceptions
+        earlier = error.__cause__ if error.__suppress_context__ else error.__context__
+        if earlier is not None:
+            pending.append(earlier)
     return True
 
 
@@ -62,6 +74,7 @@ class HoldingContext:
 
     def __init__(self, real: Context) -> None:
         self.real, self._thread = real, _PerThread()
+        self._outer_error = sys.exception()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.real, name)
@@ -94,7 +107,7 @@ class HoldingContext:
                 held.pairs.append(_copied(pair))
                 self.real.progress()
         except Exception as error:
-            if not _is_the_records_fault(error):
+            if not _is_the_records_fault(error, self._outer_error):
                 raise
             return error
         finally:

@@ -19,7 +19,7 @@ from mapreduce import (
 )
 from mapreduce.streaming import skipping
 from mapreduce.streaming.job import StreamJob
-from minidoop.config import Configuration
+from minidoop.config import Configuration, SettingError
 from tests.jobs.test_failures import history, logs
 
 SKIP = {"mapreduce.map.skip.maxrecords": 1}
@@ -127,8 +127,8 @@ def test_the_default_is_to_fail(run, mapper):
 
 
 def test_a_job_with_no_good_record_fails(run_in_driver):
-    with pytest.raises(JobError, match=r"every record is bad.\n\toffset 0 .* NameError"):
-        run_in_driver(Job(mapper=lambda key, line: eval("typo"), conf=SKIP), DATA)
+    with pytest.raises(JobError, match=r"every record is bad.\n\toffset 0 .* AttributeError"):
+        run_in_driver(Job(mapper=lambda key, line: line.typo, conf=SKIP), DATA)
     assert not run_in_driver.leftovers()
 
 
@@ -178,6 +178,9 @@ def failing_combiner(key, values):
 NOT_THE_RECORD = {
     "disk": Job(mapper=on_x(OSError(28, "trouble"))),
     "network, wrapped": Job(mapper=on_x(RuntimeError("trouble"), ConnectionResetError())),
+    "in a group": Job(mapper=on_x(ExceptionGroup("trouble", [ValueError(), TimeoutError()]))),
+    "misspelled name": Job(mapper=on_x(NameError("trouble"))),
+    "setting": Job(mapper=on_x(SettingError("trouble"))),
     "memory": Job(batch_mapper=on_x(MemoryError("trouble"))),
     "writer": Job(mapper=writes_many, reducers=0, output_format=FailingOutput),
     "batch writer": Job(batch_mapper=lambda *pair: pair, reducers=0, output_format=FailingOutput),
@@ -190,6 +193,27 @@ NOT_THE_RECORD = {
 def test_other_trouble_is_not_taken_for_a_bad_record(run, job):
     with pytest.raises(JobError, match=r"task 0 failed once.\n.*trouble"):
         run(job, DATA, SKIP | SKIP_GROUPS | ONCE)
+
+
+def test_an_error_that_the_caller_is_handling_does_not_stop_the_skipping():
+    try:
+        raise FileNotFoundError("the cache")
+    except OSError:
+        pairs = Job(mapper=yields_first, conf=SKIP).apply([(0, "x"), (2, "1")])
+    assert pairs == [("lines", 1), ("sum", 1)]
+
+
+def test_values_that_are_read_too_late_blame_no_group(run):
+    class Late:
+        earlier = ()
+
+        def reduce(self, key, values):
+            earlier, self.earlier = self.earlier, values
+            yield key, len(list(earlier))
+
+    job = Job(mapper=lambda _, line: [(line[0], line)], reducer=Late)
+    with pytest.raises(JobError, match="were read after the call"):
+        run(job, ("a" * 1000 + "\n") * 3000 + "b\n", SKIP_GROUPS | ONCE)
 
 
 JSON = b'{"n": 1}\n{"n": \n\n[2]\n{"n": 30}\n\xff\n'
