@@ -11,7 +11,7 @@ from mapreduce.counters import FILE_SYSTEM, Counter, Counters
 from mapreduce.errors import RecordError
 from mapreduce.records import Collector
 from mapreduce.records.batch import Batch, Emit
-from minidoop.config import Configuration
+from minidoop.config import Configuration, SettingError
 from minidoop.filesystem.base import SeekableReader
 from minidoop.fs import FileSystem, FileWriter, resolve
 from minidoop.host.buffers import Buffer
@@ -24,6 +24,14 @@ def skips_bad_input(conf: Configuration, *, is_map: bool) -> bool:
     """The number is how many records may be lost for each bad one, and we lose only that one."""
     setting = "mapreduce.map.skip.maxrecords" if is_map else "mapreduce.reduce.skip.maxgroups"
     return conf.get_int(setting, 0, minimum=0) > 0
+
+
+def max_failed_percent(conf: Configuration, kind: str) -> int:
+    """Return the share of its "map" or "reduce" tasks that the job may go without."""
+    setting = f"mapreduce.{kind}.failures.maxpercent"
+    if (percent := conf.get_int(setting, 0, minimum=0)) > 100:
+        raise SettingError(f"Bad value '{percent}' for {setting}: must be at most 100")
+    return percent
 
 
 class FileVersion(NamedTuple):

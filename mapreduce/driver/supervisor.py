@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from mapreduce import job_log
-from mapreduce.context import skips_bad_input
+from mapreduce.context import max_failed_percent, skips_bad_input
 from mapreduce.counters import Counter, Counters
 from mapreduce.driver.executors.base import Executor, pack
 from mapreduce.driver.progress import ProgressBar, ProgressLines
@@ -20,7 +20,7 @@ from mapreduce.shuffle.ordering import Shape, merge_shapes
 from mapreduce.shuffle.routing import ReduceInput, Router
 from mapreduce.worker.attempts import Event, Failed, Progressed, Succeeded
 from mapreduce.worker.tasks import Assignment, Directories, Plan, TaskResult
-from minidoop.config import Configuration, SettingError
+from minidoop.config import Configuration
 
 _POLL_S = 0.2
 _KINDS: tuple[Kind, ...] = ("map", "reduce")
@@ -33,9 +33,7 @@ _LOCALITY_COUNTERS = {
 
 def _policy(kind: Kind, conf: Configuration) -> Policy:
     skips_bad_input(conf, is_map=kind == "map")  # a bad value is refused before any task starts
-    setting = f"mapreduce.{kind}.failures.maxpercent"
-    if (percent := conf.get_int(setting, 0, minimum=0)) > 100:
-        raise SettingError(f"Bad value '{percent}' for {setting}: must be at most 100")
+    percent = max_failed_percent(conf, kind)
     attempts = conf.get_int(f"mapreduce.{kind}.maxattempts", minimum=1)
     return Policy(attempts, conf.get_bool(f"mapreduce.{kind}.speculative"), percent)
 
