@@ -120,7 +120,7 @@ def noting(place: Callable[[], str]) -> Iterator[None]:
     """Tell an exception which record was being processed, unless inner code already has."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if not any(note.startswith("While ") for note in getattr(error, "__notes__", ())):
             error.add_note(f"While {place()}")
         raise

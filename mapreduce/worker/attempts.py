@@ -9,7 +9,7 @@ import threading
 import time
 import traceback
 from bdb import BdbQuit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn, Self
 
 from mapreduce.counters import Counter
@@ -94,18 +94,35 @@ class Failed(NamedTuple):
 Event = Progressed | Succeeded | Failed
 
 
+def _parts(report: traceback.TracebackException) -> Iterator[traceback.TracebackException]:
+    """Yield `report`, and those of the exceptions that are chained to it or grouped in it."""
+    pending = [report]
+    while pending:
+        yield (part := pending.pop())
+        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+
+
+def _users_frames(report: traceback.TracebackException) -> list[traceback.FrameSummary]:
+    return [
+        frame
+        for frame in report.stack
+        if not is_ours(frame.filename) and os.path.basename(frame.filename) != "contextlib.py"
+    ]
+
+
 def failure(attempt_id: str, error: BaseException) -> Failed:
     """Describe `error` by the user's frames alone. Without any, its message says it all."""
     report = traceback.TracebackException.from_exception(error)
-    users = [frame for frame in report.stack if not is_ours(frame.filename)]
-    users = [frame for frame in users if os.path.basename(frame.filename) != "contextlib.py"]
-    if users or isinstance(error, (OSError, ValueError)):
-        report.stack[:] = users
+    users = _users_frames(report)
+    is_explained = not users and isinstance(error, (OSError, ValueError))
+    if any(map(_users_frames, _parts(report))):  # otherwise the fault is in our own frames
+        for part in _parts(report):
+            part.stack[:] = _users_frames(part)
     notes = getattr(error, "__notes__", [])
-    if report.stack:
-        summary, details = f"{type(error).__name__}: {error}", "".join(report.format()).rstrip()
-    else:
+    if is_explained:
         summary, details = str(error), "\n".join([str(error), *notes])
+    else:
+        summary, details = f"{type(error).__name__}: {error}", "".join(report.format()).rstrip()
     record = next((note for note in notes if note.startswith("While ")), "")
     failed = Failed(attempt_id, summary, details, record=record)
     if isinstance(error, BdbQuit):

@@ -1,19 +1,23 @@
 """What a job tells of itself, while it runs and when it fails."""
 
+import io
 import json
 import linecache
 import os
 import pdb
+import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from mapreduce import Job, JobError
 from mapreduce.counters import FRAMEWORK, MAX_SAMPLED
 from mapreduce.history import attempt_counters
-from tests.jobs.test_bad_records import streaming
+from tests.jobs.test_bad_records import ONCE, SKIP, streaming, yields_first
 from tests.jobs.test_failures import history
 from tests.waiting import eventually
 
@@ -117,6 +121,49 @@ def test_the_last_exception_and_the_record_come_first(run_in_driver):
     job = history(run_in_driver)
     for entry in job, *job["attempts"]:
         assert (entry["cause"], entry["record"]) == ("KeyError: 'x'", record)
+
+
+def test_a_chained_traceback_has_only_the_users_frames(run_in_driver):
+    with pytest.raises(JobError, match="StopIteration") as raised:
+        run_in_driver(Job(mapper=lambda offset, line: next(iter([]))))
+    assert set(re.findall(r'File "(.+?)"', str(raised.value))) == {__file__}
+
+
+def test_a_mapper_that_exits_is_told_its_record(run_on_workers):
+    with pytest.raises(JobError, match=r"SystemExit: 3\nWhile mapping the record at offset 0"):
+        run_on_workers(Job(mapper=lambda offset, line: sys.exit(3), conf=ONCE))
+
+
+class KernelStream(io.StringIO):
+    __module__ = "ipykernel.iostream"
+
+
+class Output(list):
+    """What a notebook has shown in one place, in turn."""
+
+    def update(self, forms, *, raw):
+        assert raw
+        self.append(forms)
+
+
+@pytest.mark.parametrize(("data", "outcome"), [("1\nx\n", "succeeded"), ("x\n", "failed")])
+def test_a_notebook_gets_one_bar_and_the_warnings(run_in_driver, monkeypatch, data, outcome):
+    def display(forms, *, raw, display_id):
+        assert raw and display_id
+        outputs.append(Output([forms]))
+        return outputs[-1]
+
+    outputs, stderr = [], KernelStream()
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
+    monkeypatch.setattr("sys.stderr", stderr)
+    with suppress(JobError):
+        run_in_driver(Job("<i>", mapper=yields_first, conf=SKIP), data, verbose=True)
+    ((first, *_, last),) = outputs
+    assert '<progress max="100" value="0"></progress> <b>&lt;i&gt;</b>' in first["text/html"]
+    assert 'value="100"' in last["text/html"]
+    assert last["text/plain"] == f"<i> ({history(run_in_driver)['id']}): {outcome}"
+    assert "INFO" not in stderr.getvalue()
+    assert ("Skipped 1 bad record" in stderr.getvalue()) == (outcome == "succeeded")
 
 
 def stops(offset, line):
