@@ -8,7 +8,8 @@ from operator import itemgetter
 from typing import Any, Self
 
 from mapreduce import job_log, splits
-from mapreduce.context import Context, FileVersion
+from mapreduce.context import Context, FileVersion, max_failed_percent
+from mapreduce.errors import RecordError
 from mapreduce.formats.base import BatchReader, InputFormat, InputSplit, OutputFormat, RecordWriter
 from mapreduce.formats.listing import list_input
 from mapreduce.records.arrays import Numbers
@@ -32,6 +33,8 @@ class FileSplit(InputSplit):
     block_size: int = 0
     """Of a file whose blocks lie on hosts."""
     listed: FileVersion | None = field(default=None, kw_only=True)
+    fault: str = field(default="", kw_only=True, repr=False)
+    """Why the driver could not read it. Its map fails with this message."""
 
     @classmethod
     def of(cls, uri: str, file: LocatedFileStatus, start: int, length: int, **more: Any) -> Self:
@@ -56,10 +59,18 @@ class FileSplit(InputSplit):
         }
 
 
+def left_to_the_map(error: RecordError, conf: Configuration) -> str:
+    """Return `error` as a split's fault if the job may go without some maps, or else raise it."""
+    if not max_failed_percent(conf, "map"):
+        raise error
+    return str(error)
+
+
 class FileInputFormat(InputFormat):
     """Cuts files into byte ranges. Subclasses supply `record_reader`."""
 
     min_split_size = 1
+    split_class: type[FileSplit] = FileSplit
 
     def is_splittable(self, uri: str, conf: Configuration) -> bool:
         return True
@@ -93,7 +104,11 @@ class FileInputFormat(InputFormat):
         result: list[FileSplit] = []
         for uri, file in files:
             size = splits.split_size(file.status.block_size, min_size, max_size)
-            result += self.cut(uri, file, size, conf)
+            try:
+                result += list(self.cut(uri, file, size, conf))
+            except RecordError as error:
+                fault = left_to_the_map(error, conf)
+                result.append(self.split_class.of(uri, file, 0, file.status.length, fault=fault))
             splits.check_count(len(result))
         return result
 
@@ -103,13 +118,15 @@ class FileInputFormat(InputFormat):
         """Divide one file into splits of about `size` bytes."""
         length = file.status.length
         ranges = splits.cut(length, size) if self.is_splittable(uri, conf) else [(0, length)]
-        return (FileSplit.of(uri, file, *extent) for extent in ranges)
+        return (self.split_class.of(uri, file, *extent) for extent in ranges)
 
 
 class FileReader(BatchReader):
     """Reads one split of one file. Subclasses supply `batches`, and keep `offsets` current."""
 
     def __init__(self, split: FileSplit, context: Context) -> None:
+        if split.fault:
+            raise RecordError(split.fault)
         self.split = split
         self.file = context.open_input(split.path)
         self.offsets: Sequence[int] | Numbers = ()

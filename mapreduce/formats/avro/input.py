@@ -16,7 +16,7 @@ from mapreduce.formats.avro.decoding import Decoder, as_structs, for_arrow, for_
 from mapreduce.formats.avro.schemas import RECORDS, Schema, arrow_field, parsed
 from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
 from mapreduce.formats.compression import codec_of_file
-from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit
+from mapreduce.formats.files import FileInputFormat, FileReader, FileSplit, left_to_the_map
 from mapreduce.formats.lines import UNBOUNDED
 from mapreduce.formats.source import PieceReader, Source
 from mapreduce.formats.tables.casting import cast
@@ -27,7 +27,7 @@ from mapreduce.formats.tables.partitions import NO_PARTITION, Partition, is_part
 from mapreduce.records import Batch, Column, arrays, writables
 from mapreduce.records.row_columns import ArrowRows, RowColumn
 from minidoop.config import Configuration
-from minidoop.fs import LocatedFileStatus, resolve
+from minidoop.fs import resolve
 
 _BUFFER_BYTES = 1 << 16
 
@@ -128,6 +128,8 @@ class AvroInputFormat(_BlockInputFormat):
     `columns` chooses fields. `schema` is Avro's reader schema, to which each file's is resolved.
     """
 
+    split_class = AvroSplit
+
     def __init__(self, columns: Sequence[str] | None = None, *, schema: Schema = None) -> None:
         if isinstance(columns, str | dict):
             raise JobError("The columns of AvroInputFormat are a list; give a schema as schema=")
@@ -137,18 +139,17 @@ class AvroInputFormat(_BlockInputFormat):
     def always_enters(self, directory: str) -> bool:
         return is_partition(directory)
 
-    def cut(
-        self, uri: str, file: LocatedFileStatus, size: int, conf: Configuration
-    ) -> Iterable[FileSplit]:
-        return (AvroSplit(**vars(split)) for split in super().cut(uri, file, size, conf))
-
     def splits(self, conf: Configuration) -> Sequence[InputSplit]:
         found = [split for split in super().splits(conf) if isinstance(split, AvroSplit)]
         uris = list(dict.fromkeys(split.path for split in found))
-        partitions, stored, row_types = partitions_of(uris, conf), {}, {}
+        partitions, stored, row_types, faults = partitions_of(uris, conf), {}, {}, {}
         takes_batches = conf.get_bool(BATCH_MAPPER, False)
         for uri in uris:
-            schema, named = self._schema_of(uri, conf)
+            try:
+                schema, named = self._schema_of(uri, conf)
+            except RecordError as error:
+                faults[uri] = left_to_the_map(error, conf)
+                continue
             if not isinstance(schema, dict) or schema["type"] not in RECORDS:
                 if takes_batches or self._columns:
                     raise RecordError(f"{uri} holds no records, as columns and batch mappers need")
@@ -169,6 +170,7 @@ class AvroInputFormat(_BlockInputFormat):
                 partition=partitions[split.path],
                 stored_type=stored.get(split.path),
                 row_type=aligned.get(split.path),
+                fault=faults.get(split.path, ""),
             )
             for split in found
         ]

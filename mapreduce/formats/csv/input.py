@@ -118,6 +118,8 @@ class CsvInputFormat(FileInputFormat):
     files that have no header. The delimiter is found from each file's header unless it is given.
     """
 
+    split_class = CsvSplit
+
     def __init__(
         self,
         schema: arguments.Schema | None = None,

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from mapreduce.context import Context
 from mapreduce.errors import RecordError
 from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
-from mapreduce.formats.files import FileSplit
+from mapreduce.formats.files import FileSplit, left_to_the_map
 from mapreduce.formats.lines import Lines
 from mapreduce.formats.tables import json_rows
 from mapreduce.formats.tables.column_types import (
@@ -169,26 +169,34 @@ class _Reader(LineRecordReader):
         return batch[np.flatnonzero(~blank)]
 
 
-def _row_type(splits: Sequence[JsonSplit], conf: Configuration) -> pa.DataType:
+def _with_row_type(splits: Sequence[JsonSplit], conf: Configuration) -> list[JsonSplit]:
     """Read all the input, so that every batch has the same fields and types."""
+    faults: dict[str, str] = {}
 
     def widened(row_type: pa.DataType, split: JsonSplit, batches: int | None = None) -> pa.DataType:
         context = Context(conf)
         context.split = split
-        with closing(_Reader(split, context)) as reader:
-            for column in islice(reader.columns(), batches):
-                row_type = column.widened(row_type)
+        try:
+            with closing(_Reader(split, context)) as reader:
+                for column in islice(reader.columns(), batches):
+                    row_type = column.widened(row_type)
+        except FieldError:
+            raise
+        except RecordError as error:
+            faults[str(split)] = left_to_the_map(error, conf)
         return row_type
 
     try:
         first = widened(_NO_FIELDS, splits[0], 1)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return without_positions(reduce(common_type, pool.map(partial(widened, first), splits)))
+            types = pool.map(partial(widened, first), splits)
+            found = without_positions(reduce(common_type, types))
     except FieldError as error:
         raise RecordError(
             f"Cannot give a batch mapper this JSON: {error}. "
             "Name the fields that it needs in a schema, or use a plain mapper"
         ) from None
+    return [replace(split, row_type=found, fault=faults.get(str(split), "")) for split in splits]
 
 
 class JsonLinesInputFormat(LineInputFormat):
@@ -209,9 +217,7 @@ class JsonLinesInputFormat(LineInputFormat):
             return [replace(split, row_type=declared, has_schema=True) for split in found]
         if not found or not conf.get_bool(BATCH_MAPPER, False):
             return found
-        found = [replace(split, for_batch_mapper=True) for split in found]
-        row_type = _row_type(found, conf)
-        return [replace(split, row_type=row_type) for split in found]
+        return _with_row_type([replace(split, for_batch_mapper=True) for split in found], conf)
 
     def record_reader(self, split: JsonSplit, context: Context) -> RecordReader:
         return _Reader(split, context)

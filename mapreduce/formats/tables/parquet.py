@@ -81,6 +81,8 @@ def _stored(columns: list[str] | None, schema: pa.Schema) -> list[str]:
 class ParquetInputFormat(FileInputFormat):
     """The key is None and the value a row. A split is whole row groups."""
 
+    split_class = ParquetSplit
+
     def __init__(self, columns: Sequence[str] | None = None) -> None:
         self._columns = list(columns) if columns else None
 
@@ -107,7 +109,7 @@ class ParquetInputFormat(FileInputFormat):
         return [
             replace(
                 split,
-                partition=partitions[split.path],
+                partition=partitions.get(split.path, NO_PARTITION),
                 in_nanoseconds=fine,
                 row_type=aligned.get(split.path),
                 contents=None,
