@@ -8,6 +8,7 @@ from itertools import chain
 
 from mapreduce.context import Context
 from mapreduce.counters import Counters
+from mapreduce.driver.omissions import require_good_input
 from mapreduce.driver.side_files import localize, side_files
 from mapreduce.formats.base import (
     BatchReader,
@@ -95,7 +96,7 @@ def run_in_memory(plan: Plan) -> tuple[list[Batch], Counters]:
 
 def _run_tasks(plan: Plan) -> tuple[list[Batch], Counters]:
     plan = replace(plan, output_format=(output := _MemoryOutput()))
-    conf, counters = plan.conf, Counters()
+    conf, counters, skipped = plan.conf, Counters(), list[str]()
     (split,) = plan.input_format.splits(conf)
     conf["mapreduce.job.id"], conf["mapreduce.job.maps"] = plan.job_id, 1
     fs, root = resolve(f"memory:///{plan.job_id}", conf)
@@ -106,8 +107,9 @@ def _run_tasks(plan: Plan) -> tuple[list[Batch], Counters]:
         assignment = Assignment(attempt_id, kind, number, given, directories)
         with restoring_process(), restoring_generators():
             set_up_process(plan, assignment)
-            result = Task(plan, assignment).run()
+            result = (task := Task(plan, assignment)).run()
         counters.merge(result.counters)
+        skipped.extend(task.context.skipped)
         return result
 
     with ExitStack() as stack:
@@ -121,4 +123,5 @@ def _run_tasks(plan: Plan) -> tuple[list[Batch], Counters]:
             router = Router(plan.shuffle)
             for number in range(plan.shuffle.reducers):
                 run("reduce", number, router.input_of(number, [mapped]))
+    require_good_input(counters, skipped)
     return output.batches, counters

@@ -138,3 +138,9 @@ def test_a_breakpoint_stops_in_the_mapper():
 
     assert "'SECRET'" in done.stdout
     assert "[(1, 'secret')]" in done.stdout
+
+
+def test_a_job_that_skips_every_record_fails_as_it_would_on_files():
+    job = Job(mapper=lambda _, line: [(int(line), 1)], conf={"mapreduce.map.skip.maxrecords": 1})
+    with pytest.raises(JobError, match=r"every record is bad.\n\tindex 0 of the given pairs"):
+        job.apply([(0, "x")])
