@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 from cloudpickle import cloudpickle
 
-from mapreduce.errors import RecordError
+from mapreduce.errors import MisuseError
 from mapreduce.records import objects
 
 Owner = ModuleType | type
@@ -153,7 +153,7 @@ class Missing:
         self._message = message
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise RecordError(self._message)
+        raise MisuseError(self._message)
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("__"):
