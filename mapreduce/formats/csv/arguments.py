@@ -52,6 +52,13 @@ def schema(given: Schema | None) -> pa.Schema:
     return checked
 
 
+def nulls(given: Sequence[str]) -> list[str]:
+    listed = [given] if isinstance(given, str) else list(given)
+    if not all(isinstance(each, str) for each in listed):
+        raise JobError(f'nulls is a list of text, such as ["NA", "-1"], not {given!r}')
+    return listed
+
+
 def names(given: Sequence[str] | None, argument: str) -> list[str]:
     listed = [] if given is None else list(given)
     if isinstance(given, str) or not all(isinstance(name, str) for name in listed):

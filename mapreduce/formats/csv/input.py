@@ -1,5 +1,6 @@
 """CSV files as a job's input."""
 
+import codecs
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -49,14 +50,20 @@ class CsvSplit(FileSplit):
 
 
 def _as_utf8(file: Readable, path: str, encoding: str) -> tuple[Source, bool]:
-    """Return the text of a file from its start, and whether it is stored in UTF-8."""
+    """Return the text of a file from its start, and whether it is stored in UTF-8.
+
+    A byte order mark overrules `encoding`, which may be meant for the input's other files.
+    """
     if codec := codec_of_file(path):
         file = PieceReader(codec.decompress(Source(file, path)))
-    if encoding not in _UTF8:
-        fault = f"the file is not valid in encoding={encoding!r}"
-        return Source(PieceReader(transcoded(Source(file, path), encoding, fault)), path), False
-    text = Utf8Reader(file, path)
-    return Source(text, path), not text.is_decoded
+    reader = Utf8Reader(file, path)
+    text = Source(reader, path)
+    if reader.is_decoded or encoding in _UTF8:
+        return text, not reader.is_decoded
+    head = text.read(len(codecs.BOM_UTF8))
+    encoding = "utf-8" if head == codecs.BOM_UTF8 else encoding
+    fault = f"the file is not valid in encoding={encoding!r}"
+    return Source(PieceReader(transcoded(text, encoding, fault, head)), path), False
 
 
 class _Reader(FileReader):
@@ -144,7 +151,7 @@ class CsvInputFormat(FileInputFormat):
         self._skip_lines, self.keep_empty_rows = skip_lines, keep_empty_rows
         if decimal not in (".", ","):
             raise JobError(f'decimal is "." or ",", not {decimal!r}')
-        self.spelling = Spelling([nulls] if isinstance(nulls, str) else list(nulls), decimal)
+        self.spelling = Spelling(arguments.nulls(nulls), decimal)
         self.encoding = arguments.encoding(encoding)
 
     def always_enters(self, directory: str) -> bool:

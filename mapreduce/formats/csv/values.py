@@ -4,7 +4,7 @@ import re
 import reprlib
 from collections.abc import Sequence
 from contextlib import suppress
-from decimal import Decimal
+from decimal import Context, Decimal, Inexact, InvalidOperation
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,10 @@ import pyarrow.compute as pc
 from mapreduce.formats.tables.casting import cast
 from mapreduce.formats.tables.column_types import field_error
 from mapreduce.records import arrays
-from mapreduce.records.arrow_types import NUMBERS, kind_of, unwrapped
+from mapreduce.records.arrow_types import NUMBERS, TEMPORAL, kind_of, unwrapped
+
+_DECIMAL_DIGITS = {32: 9, 64: 18, 128: 38, 256: 76}
+"""The most that so many bits hold."""
 
 
 class Spelling(NamedTuple):
@@ -53,13 +56,27 @@ def _floats(text: pa.Array) -> pa.Array:
     return numbers
 
 
+def _decimals(text: pa.Array, target: pa.DataType) -> pa.Array:
+    """Arrow's parser wraps around when digits overflow, so Python rewrites the values that may."""
+    safe_size = max(0, _DECIMAL_DIGITS[target.bit_width] - abs(target.scale))
+    may_overflow = pc.match_substring_regex(text, f"[eE]|.{{{safe_size + 1}}}")
+    if may_overflow.true_count:
+        exact = Context(target.precision, traps=[Inexact, InvalidOperation])
+        unit, doubtful = Decimal(f"1e{-target.scale}"), text.filter(may_overflow).to_pylist()
+        plain = [f"{exact.quantize(Decimal(digits), unit):f}" for digits in doubtful]
+        text = pc.replace_with_mask(text, may_overflow, _as_text(plain))
+    return text.cast(target)
+
+
 def _parsed(text: pa.Array, target: pa.DataType) -> pa.Array:
     kind = kind_of(target)
     if kind == "integers":
         text = _integers(text, unwrapped(target))
     elif kind == "floats":
         text = _floats(text)
-    elif kind in ("decimals", "booleans"):
+    elif kind == "decimals":
+        text = _decimals(text, unwrapped(target))
+    elif kind == "booleans":
         text = text.cast(unwrapped(target))
     return cast(text, target, parse=True)
 
@@ -93,6 +110,8 @@ def typed(text: pa.Array, field: pa.Field, spelling: Spelling) -> pa.Array:
         shown = text[0].as_py()
         if kind_of(field.type) in NUMBERS and re.fullmatch(r"[-+]?\d+,\d+", shown):
             remedy = 'If that is a decimal comma, pass decimal=","'
+        elif kind_of(field.type) in TEMPORAL and re.search(r"\d", shown):
+            remedy = "Dates and times must be in ISO 8601, with an offset if the type has a zone"
         else:
             remedy = "If it marks a missing value, add it to nulls"
         raise field_error(
