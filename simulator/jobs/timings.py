@@ -12,7 +12,7 @@ _CPU_BOUND = 0.6
 """Tasks that used this share of the CPU time open to them are taken to want all of it. The
 rest went to the driver and the datanodes, which more slots would not make any faster."""
 _LONGEST_DISPATCH_S = 1
-"""A slot that stayed idle for longer was waiting for local work, or for a straggler."""
+"""A slot that stayed idle for longer was waiting for local work."""
 _SHORTEST_S = 0.001
 
 
@@ -98,7 +98,7 @@ class Timings:
                 continue
             started_s, working_s, _ = _times_s(attempt)
             ready_s = max(_times_s(before)[2], maps_ended_s if attempt["kind"] == "reduce" else 0)
-            if 0 < started_s - ready_s < _LONGEST_DISPATCH_S:
+            if not attempt.get("speculative") and 0 < started_s - ready_s < _LONGEST_DISPATCH_S:
                 started_s = ready_s
             if self._factor(attempt) == 1:
                 warm_s.append(working_s - started_s)

@@ -131,6 +131,13 @@ def test_a_replay_has_the_recorded_slow_node_and_another_cluster_has_not(record)
     assert seconds(conf={"mapreduce.map.speculative": True}) == 2 + 9.8 + 9.8
 
 
+def test_the_wait_before_a_backup_is_not_taken_for_start_up(record):
+    straggler = attempt("map", 0, "w0", 0, 4, state="KILLED")
+    backup = attempt("map", 0, "w1", 3, 4, speculative=True)
+    record([straggler, attempt("map", 1, "w1", 0, 2.5), backup])
+    assert simulate_job(JOB_ID).scenario.task_startup == 0
+
+
 def test_a_sample_is_carried_to_a_large_input_in_ordinary_blocks(record):
     record([*waves(2, 2, 1), attempt("reduce", 0, "w0", 1, 2)], [MIB])
     outcome = simulate_job(JOB_ID, datanodes=200, racks=5, input_size="64g", reducers=50)
