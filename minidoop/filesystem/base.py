@@ -6,10 +6,11 @@ import os
 import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import IO, Any, Self, cast
 
 from minidoop.filesystem import globs
+from minidoop.filesystem.replacing import replace_by_renames
 from minidoop.filesystem.writer import FileWriter, TextWriter
 from minidoop.host.paths import PathLike, normalize, split_uri
 from minidoop.protocol.status import (
@@ -123,29 +124,9 @@ class FileSystem(ABC):
     def replace_directory(self, source: PathLike, target: PathLike) -> None:
         """Give the directory `source` the name of the directory `target`, whose contents go.
 
-        A store that can do so in one step overrides this. Here the old directory waits beside
-        `target`, where it is found after a crash, until the new one is in place.
+        A store that can do so in one step overrides this.
         """
-        target = self.absolute(target)
-        parent, name = posixpath.split(target)
-        aside = posixpath.join(parent, f"_replaced.{os.urandom(4).hex()}.{name[:50]}")
-        try:
-            self.rename(target, aside)
-            try:
-                self.rename(source, target)
-            except BaseException as error:
-                # An object store's rename may have copied some of the files.
-                is_partial = not self.has_directories and not isinstance(error, FileExistsError)
-                if is_partial and self.exists(target):
-                    self.delete(target, recursive=True)
-                self.rename(aside, target)
-                raise
-        except OSError as error:
-            if self.exists(aside):
-                raise OSError(f"{error}. Old files are in {self.qualify(aside)}") from error
-            raise
-        with suppress(OSError):  # the replacement has succeeded
-            self.delete(aside, recursive=True)
+        replace_by_renames(self, self.absolute(source), self.absolute(target))
 
     def check_replaceable(self, directory: PathLike) -> None:  # noqa: B027
         """Raise what `replace_directory` would for this target, as far as can be told."""

@@ -220,11 +220,13 @@ class LocalFileSystem(FileSystem):
         _rename(self.absolute(source), self.absolute(target), overwrite)
 
     def replace_directory(self, source: PathLike, target: PathLike) -> None:
-        """The new directory gets the old one's mode, so that a private one stays private."""
+        """The new directory gets the old one's mode and group, so that the same people see it."""
         source, target = self.absolute(source), self.absolute(target)
         # Unless the new files are on the disk first, a power cut could lose both old and new.
         for status in self.tree(self.stat(source)):
             disk.sync_path(status.path)
+        with suppress(PermissionError):  # the user is not in that group
+            os.chown(source, -1, os.stat(target).st_gid)
         shutil.copymode(target, source)
         if _exchange(source, target):
             disk.sync_path(os.path.dirname(target))

@@ -1,5 +1,6 @@
 """Putting one directory in the place of another, on each kind of store."""
 
+import itertools
 import os
 import threading
 import uuid
@@ -44,22 +45,36 @@ def test_a_failure_leaves_the_old_files(store):
     assert fs.listdir(f"{root}/old") == ["_SUCCESS", "a", "sub"]
 
 
-@pytest.mark.slow
-def test_a_copy_that_stops_halfway_is_undone(s3, monkeypatch):
-    fs, root = resolve(f"{s3.uri}/top", Configuration())
-    fill(fs, root)
-    copy = fs.store.cp_file
+@pytest.mark.parametrize(
+    "store", ["memory", pytest.param("s3", marks=pytest.mark.slow)], indirect=True
+)
+@pytest.mark.parametrize("error", [ConnectionError, KeyboardInterrupt])
+def test_a_copy_that_stops_at_any_step_is_undone(store, monkeypatch, error):
+    fs, root = store
+    old, new = ["_SUCCESS", "a", "sub/b"], ["c", "d"]
 
-    def failing(source, target):
-        if source.endswith("new/d"):
-            raise ConnectionError("cut off")
-        copy(source, target)
+    def files(name):
+        found = (each for top in fs.glob(f"{root}/{name}") for each in fs.tree(top))
+        return [each.path.removeprefix(root).split("/", 2)[2] for each in found if not each.is_dir]
 
-    monkeypatch.setattr(fs.store, "cp_file", failing)
-    with pytest.raises(ConnectionError):
-        fs.replace_directory(f"{root}/new", f"{root}/old")
+    def counted(call):
+        def step(*names):
+            # A kill here would leave one whole copy, and no marker on a part of one.
+            now = files("old")
+            assert now in (old, new) or (files("_replaced.*") == old and "_SUCCESS" not in now)
+            if next(steps) == last_step:
+                raise error
+            call(*names)
 
-    assert fs.listdir(f"{root}/old") == ["_SUCCESS", "a", "sub"]
+        return step
+
+    for name in "cp_file", "rm_file":
+        monkeypatch.setattr(fs.store, name, counted(getattr(fs.store, name)))
+    for last_step in range(2 * len(old) + len(new)):  # noqa: B007
+        steps = itertools.count()
+        with pytest.raises(error):
+            fs.replace_directory(f"{root}/new", f"{root}/old")
+        assert (fs.listdir(root), files("old")) == (["new", "old"], old)
 
 
 def test_a_local_reader_never_finds_the_name_missing(tmp_path):
