@@ -4,6 +4,7 @@ import os
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from mapreduce import splits
@@ -11,9 +12,11 @@ from mapreduce.context import Context
 from mapreduce.counters import Counters
 from mapreduce.driver.workspace import Workspace
 from mapreduce.errors import JobError
-from mapreduce.formats.base import InputFormat, RecordReader
+from mapreduce.formats.base import BATCH_MAPPER, InputFormat, RecordReader
 from mapreduce.formats.batch_files import FILE_NAME, FrameReader, FrameSplit, Index, read_index
-from mapreduce.records import objects
+from mapreduce.formats.origins import note_origins, origins
+from mapreduce.formats.uniform_types import ArrowTypes, uniform_types
+from mapreduce.records import Batch, objects
 from mapreduce.records.batch import Pair
 from minidoop.config import Configuration
 from minidoop.fs import LocatedFileStatus, resolve
@@ -53,6 +56,8 @@ class Dataset(InputFormat):
         self.uses_dfs = False
         self._name, self._conf = conf["mapreduce.job.name"], conf
         self._parts: list[_Part] = []
+        self._origins: set[str] = set()
+        self._arrow_types: ArrowTypes | None = None
         self._classes: dict[str, type] = {}  # held here so that they travel with a job
         self._workspace = Workspace(f"{job_id}.pairs", conf)
         self._remove: Any = weakref.finalize(self, _remove, self._workspace, os.getpid())
@@ -69,6 +74,7 @@ class Dataset(InputFormat):
     def commit(self, written: Mapping[str, Collection[str]]) -> None:
         """`written` has each winning attempt, and the files that it reported."""
         fs, _ = resolve(self._uri, self._conf)
+        self._origins = origins(self._conf)
         for attempt_id, names in written.items():
             if not names:  # a map whose output went to reducers
                 continue
@@ -84,6 +90,16 @@ class Dataset(InputFormat):
             self._parts.append(_Part(uri, fs.locate(uri), index._replace(made_classes={})))
 
     def splits(self, conf: Configuration) -> Sequence[FrameSplit]:
+        note_origins(conf, self._origins)
+        found = self._cut(conf)
+        if not conf.get_bool(BATCH_MAPPER, False):
+            return found
+        if self._arrow_types is None:
+            stored_as = {types for part in self._parts for types in part.contents.stored_as}
+            self._arrow_types = uniform_types(stored_as, self._batches())
+        return [replace(split, arrow_types=self._arrow_types) for split in found]
+
+    def _cut(self, conf: Configuration) -> list[FrameSplit]:
         if self._remove and not self._remove.alive:
             raise JobError(f"The dataset of the job {self._name} has been closed")
         total = sum(part.contents.edges[-1] for part in self._parts)
@@ -100,10 +116,14 @@ class Dataset(InputFormat):
     def record_reader(self, split: FrameSplit, context: Context) -> RecordReader:
         return FrameReader(split, context)
 
+    def _batches(self) -> Iterator[Batch]:
+        for split in self._cut(self._conf):
+            with closing(FrameReader(split, Context(self._conf))) as reader:
+                yield from reader.batches()
+
     def __iter__(self) -> Iterator[Pair]:
-        for split in self.splits(self._conf):
-            with closing(self.record_reader(split, Context(self._conf))) as reader:
-                yield from reader.records()
+        for batch in self._batches():
+            yield from batch.pairs()
 
     def __len__(self) -> int:
         return sum(part.contents.records_before[-1] for part in self._parts)

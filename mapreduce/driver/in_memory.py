@@ -11,6 +11,7 @@ from mapreduce.counters import Counters
 from mapreduce.driver.omissions import require_good_input
 from mapreduce.driver.side_files import localize, side_files
 from mapreduce.formats.base import (
+    BATCH_MAPPER,
     BatchReader,
     BatchWriter,
     InputFormat,
@@ -19,6 +20,7 @@ from mapreduce.formats.base import (
     RecordReader,
     RecordWriter,
 )
+from mapreduce.formats.uniform_types import ArrowTypes, uniform_types, with_types
 from mapreduce.history import Kind
 from mapreduce.inheritance.modules import is_ours
 from mapreduce.inheritance.process import restoring_generators, restoring_process
@@ -40,6 +42,8 @@ class Applied(list[Pair]):
 
 
 class _AllPairs(InputSplit):
+    arrow_types: ArrowTypes = None, None
+
     def __str__(self) -> str:
         return "the given pairs"
 
@@ -64,10 +68,13 @@ class MemoryInput(InputFormat):
     def splits(self, conf: Configuration) -> Sequence[InputSplit]:
         split = _AllPairs()
         split.length = sum(map(len, self._batches))
+        if conf.get_bool(BATCH_MAPPER, False):
+            stored_as = {(batch.keys.type, batch.values.type) for batch in self._batches}
+            split.arrow_types = uniform_types(stored_as, self._batches)
         return [split]
 
-    def record_reader(self, split: InputSplit, context: Context) -> RecordReader:
-        return _Reader(self._batches)
+    def record_reader(self, split: _AllPairs, context: Context) -> RecordReader:
+        return _Reader([with_types(batch, split.arrow_types) for batch in self._batches])
 
 
 class _MemoryOutput(OutputFormat, BatchWriter):
@@ -78,7 +85,8 @@ class _MemoryOutput(OutputFormat, BatchWriter):
         return self
 
     def write_batch(self, batch: Batch) -> None:
-        self.batches.append(batch)
+        if len(batch):
+            self.batches.append(batch)
 
 
 def run_in_memory(plan: Plan) -> tuple[list[Batch], Counters]:

@@ -10,13 +10,17 @@ from functools import cache
 from mapreduce.driver.side_files import side_files
 from mapreduce.driver.workspace import scratch_root
 from mapreduce.errors import JobError
-from mapreduce.formats.listing import INPUT_PATHS, split_paths
+from mapreduce.formats.origins import origins
+from mapreduce.formats.tables.partitions import is_partition
 from mapreduce.history import history_directory
+from mapreduce.inheritance import modules
 from minidoop.config import Configuration
+from minidoop.filesystem import globs
 from minidoop.fs import FileStatus, FileSystem, resolve
 from minidoop.host.paths import is_within
 
 OVERWRITE = "minidoop.output.overwrite"
+_LOCAL = ("file", "local")  # ours and fsspec's
 
 Needed = tuple[str, FileSystem, str]
 """What a path is to the user, such as "the input", and where it is."""
@@ -24,47 +28,59 @@ Needed = tuple[str, FileSystem, str]
 
 def files_read(conf: Configuration) -> Iterator[Needed]:
     """Yield a job's inputs and side files. Its input format must have made its splits."""
-    for pattern in filter(None, split_paths(conf.get(INPUT_PATHS, ""))):
+    for pattern in sorted(origins(conf)):
         fs, path = resolve(pattern, conf)
         for match in fs.glob(path):
-            yield from (("the input", fs, status.path) for status in _visible_tree(fs, match))
+            if _may_be_read(match) or not globs.has_wildcard(path):
+                yield from (("the input", fs, status.path) for status in _input_tree(fs, match))
     for file in side_files(conf):
         fs, path = resolve(file.uri, conf)
         yield from (("the side file", fs, status.path) for status in fs.tree(fs.stat(path)))
 
 
-def _visible_tree(fs: FileSystem, top: FileStatus) -> Iterator[FileStatus]:
-    if not top.name.startswith(("_", ".")):
-        yield top
-        for status in fs.scandir(top.path) if top.is_dir else ():
-            yield from _visible_tree(fs, status)
+def _may_be_read(status: FileStatus) -> bool:
+    return is_partition(status.name) or not status.name.startswith(("_", "."))
+
+
+def _input_tree(fs: FileSystem, top: FileStatus) -> Iterator[FileStatus]:
+    yield top
+    for status in filter(_may_be_read, fs.scandir(top.path)) if top.is_dir else ():
+        yield from _input_tree(fs, status)
 
 
 def places_in_use(fs: FileSystem, conf: Configuration) -> Iterator[Needed]:
     """Yield what nobody means to replace with a job's output."""
-    places = {
-        "the root directory": "/",
-        "the current directory": fs.working_directory,
-        "the home directory": fs.home_directory,
-    }
-    if fs.scheme == "file":
-        places |= {
-            "the directory for temporary files": tempfile.gettempdir(),
-            "minidoop's own directory": conf["minidoop.home"],
-            "the scratch space": scratch_root(conf),
-            "the Python environment": sys.prefix,
-            "the Python installation": sys.base_prefix,
-            "the running script": getattr(sys.modules["__main__"], "__file__", None) or ".",
-        }
+    places = [
+        ("the root directory", "/"),
+        ("the current directory", fs.working_directory),
+        ("the home directory", fs.home_directory),
+    ]
+    if fs.scheme in _LOCAL:
+        places += _local_places(conf)
     elif fs.scheme in ("hdfs", "minidoop", "webhdfs", "swebhdfs"):
-        places["the job history"] = history_directory(conf)
-    return ((role, fs, fs.absolute(path)) for role, path in places.items())
+        places.append(("the job history", history_directory(conf)))
+    return ((role, fs, fs.absolute(path)) for role, path in places)
+
+
+def _local_places(conf: Configuration) -> Iterator[tuple[str, str]]:
+    yield "the current directory", os.getcwd()
+    yield "the home directory", os.path.expanduser("~")
+    yield "the directory for temporary files", tempfile.gettempdir()
+    yield "minidoop's own directory", conf["minidoop.home"]
+    yield "the scratch space", scratch_root(conf)
+    yield "the Python environment", sys.prefix
+    yield "the Python installation", sys.base_prefix
+    for name, module in modules.own_modules(list(sys.modules)).items():
+        role = "the running script" if name == "__main__" else f"the module {name}"
+        yield from ((role, path) for path in modules.places(module))
+    # Only the tasks may import a module from here.
+    yield from (("the directory of modules", path) for path in sys.path if os.path.isdir(path))
 
 
 def refuse_to_lose(needed: Iterable[Needed], fs: FileSystem, output: str) -> None:
     @cache
     def holds(path: str) -> bool:
-        if fs.scheme != "file":
+        if fs.scheme not in _LOCAL:
             return is_within(path, output)
         # Links, mounts and a disk that ignores case all give one directory several names.
         with suppress(OSError):

@@ -14,7 +14,9 @@ from typing import NamedTuple
 from mapreduce.context import Context
 from mapreduce.formats.base import BatchWriter, OutputFormat, RecordWriter
 from mapreduce.formats.files import FileReader, FileSplit
+from mapreduce.formats.uniform_types import ArrowTypes, with_types
 from mapreduce.records import Batch, Column, objects, writables
+from mapreduce.records.writables import Writable
 from mapreduce.shuffle.frames import read_frame, write_frame
 from minidoop.fs import FileSystem, FileWriter
 
@@ -27,6 +29,8 @@ class Index(NamedTuple):
     """Where each frame starts, and where the last one stops."""
     records_before: list[int]
     """How many records precede each edge."""
+    stored_as: set[tuple[Writable, Writable]]
+    """The types of the frames' keys and values."""
     tokens: set[str]
     """Of the classes that the records need."""
     made_classes: dict[str, bytes]
@@ -36,12 +40,13 @@ class Index(NamedTuple):
 class FrameSplit(FileSplit):
     first_record: int = 0
     """Counted through all the files."""
+    arrow_types: ArrowTypes = (None, None)
     keeps_place = True
 
 
 class _Writer(BatchWriter):
     def __init__(self, file: FileWriter) -> None:
-        self._file, self._index = file, Index([0], [0], set(), {})
+        self._file, self._index = file, Index([0], [0], set(), set(), {})
 
     def write_batch(self, batch: Batch) -> None:
         index = self._index
@@ -49,6 +54,7 @@ class _Writer(BatchWriter):
             write_frame(self._file, piece)
             index.edges.append(self._file.tell())
             index.records_before.append(index.records_before[-1] + len(piece))
+            index.stored_as.add((piece.keys.type, piece.values.type))
             for column in piece.keys, piece.values:
                 if column.type == writables.Objects:
                     index.tokens.update(objects.tokens_in(column.array))
@@ -93,7 +99,7 @@ class FrameReader(FileReader):
         while self._buffered.tell() < self.split.end:
             with _errors_naming(self.split.path):
                 batch = read_frame(self._buffered, self.split.end)
-            yield batch
+            yield with_types(batch, self.split.arrow_types)
             self._first_record += len(batch)
 
     def place(self, row: int) -> str:

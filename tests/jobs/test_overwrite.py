@@ -1,13 +1,16 @@
 """Replacing a job's output."""
 
+import importlib
 import os
+import signal
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from mapreduce import Job, JobError, MultipleInputs, Pipeline
+from mapreduce import Job, JobError, JsonLinesInputFormat, MultipleInputs, Pipeline
 from tests.jobs.test_on_the_dfs import EXAMPLES, IN_DRIVER
 
 LOCAL = IN_DRIVER | {"fs.defaultFS": "file:///"}
@@ -95,6 +98,92 @@ def test_other_things_that_a_job_reads_are_kept():
         run("in", "out", files=["link/old#table"])
 
 
+def test_the_source_of_a_dataset_is_kept(monkeypatch, tmp_path):
+    nothing = Job(mapper=lambda offset, line: [], conf=LOCAL).persist("o*/old", verbose=False)
+    monkeypatch.chdir("linking")
+    later = Job(conf=LOCAL).persist(nothing, verbose=False)
+
+    for source in later, [later, tmp_path / "in"]:
+        with pytest.raises(JobError, match=r"holds the input .*out/old"):
+            run(source, "../out")
+
+
+def test_the_programs_modules_are_kept(monkeypatch, tmp_path):
+    os.makedirs("code/etl/steps")
+    Path("code/etl/steps/first.py").touch()
+    monkeypatch.syspath_prepend(tmp_path / "code")
+    with pytest.raises(JobError, match="is the directory of modules"):
+        run("in", "code")
+
+    importlib.import_module("etl.steps.first")
+    try:
+        with pytest.raises(JobError, match=r"the module etl\.steps"):
+            run("in", "code/etl/steps")
+    finally:
+        for name in "etl", "etl.steps", "etl.steps.first":
+            del sys.modules[name]
+
+
+def test_a_hidden_directory_is_kept_only_if_it_may_be_read():
+    for name in "table/_day=1/rows", "table/_result/old":
+        os.makedirs(os.path.dirname(name))
+        Path(name).write_text("{}\n")
+
+    with pytest.raises(JobError, match="is the input"):
+        run("table", "table/_day=1", input_format=JsonLinesInputFormat)
+    run("table", "table/_result", input_format=JsonLinesInputFormat)
+
+
+def test_fsspecs_name_for_the_disk_is_guarded_too(tmp_path):
+    with pytest.raises(JobError, match="is the current directory"):
+        run("in", f"local://{tmp_path}")
+
+
+KILLED = """
+import os, signal, sys
+from mapreduce import Job
+from minidoop.filesystem import local
+
+can_swap, steps = sys.argv[1] == "True", int(sys.argv[2])
+replace, exchange = local.LocalFileSystem.replace_directory, local._exchange
+
+def step(event, arguments):
+    global steps
+    if event in ("exchange", "os.rename", "os.remove") and (steps := steps - 1) < 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def watched(*arguments):
+    sys.addaudithook(step)
+    replace(*arguments)
+
+local.LocalFileSystem.replace_directory = watched
+local._exchange = lambda *names: can_swap and (sys.audit("exchange") or exchange(*names))
+Job(conf={"fs.defaultFS": "file:///"}).run("in", "out", overwrite=True, verbose=False)
+"""
+NEW = {"_SUCCESS": "", "part-r-00000": "0\tnew\n"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("can_swap", "steps", "place", "expected"),
+    [
+        (True, 0, "out", OLD),
+        (True, 1, "out", NEW),
+        (False, 0, "out", OLD),
+        (False, 1, "_replaced.*.out", OLD),
+        (False, 2, "out", NEW),
+    ],
+)
+def test_a_kill_during_the_replacement_leaves_a_whole_output(can_swap, steps, place, expected):
+    killed = subprocess.run([sys.executable, "-c", KILLED, str(can_swap), str(steps)], check=False)
+    assert killed.returncode == -signal.SIGKILL
+
+    run("in", "next")  # which tidies up after the dead job
+
+    assert list(map(contents, Path().glob(place))) == [expected]
+    assert not list(Path().glob("_temporary*"))
+
+
 def test_a_pipeline_keeps_what_any_of_its_jobs_reads(minidoop_home):
     plain = Job(conf=LOCAL)
     with pytest.raises(JobError, match="is the input"):
@@ -154,7 +243,9 @@ def test_on_the_dfs(shared_cluster, fs, workdir, protocol):
         with pytest.raises(JobError, match=r"(root|current) directory"):
             run(f"{workdir}/in", f"{prefix}{target}", conf=IN_DRIVER)
 
+    fs.chmod(f"{workdir}/out", 0o700)
     run(f"{workdir}/in", f"{prefix}{workdir}/out", conf=IN_DRIVER)
 
+    assert fs.stat(f"{workdir}/out").mode == 0o700
     assert fs.listdir(workdir) == ["in", "out"]
     assert fs.listdir(f"{workdir}/out") == ["_SUCCESS", "part-r-00000"]

@@ -156,6 +156,38 @@ def test_a_batch_mapper_gets_columns(flow):
     assert flow.lines() == ["b a b\t0", "c b a\t6"]
 
 
+UNEVEN = {  # name: (values, as a batch mapper gets them)
+    "a null": ([None, 1], [None, 1]),
+    "numbers": ([1, 2.5], [1.0, 2.5]),
+    "tuples": ([("a", None), ("b", 2)], [{"0": "a", "1": None}, {"0": "b", "1": 2}]),
+    "rows": ([{"a": 1}, {"b": "x"}], [{"a": 1, "b": None}, {"a": None, "b": "x"}]),
+}
+
+
+@pytest.mark.parametrize(("values", "expected"), UNEVEN.values(), ids=list(UNEVEN))
+def test_a_batch_mapper_gets_one_type_however_the_pairs_were_divided(flow, values, expected):
+    def describe(keys, column):
+        return keys, [[str(column.type), each] for each in column.to_pylist()]
+
+    second, results = flow.job(batch_mapper=describe), []
+    for reducers in 1, 2:
+        first = flow.job(
+            mapper=lambda offset, line: [] if offset else enumerate(values), reducers=reducers
+        )
+        pipeline = Pipeline(first, second)
+        results += [list(pipeline.persist(flow.source, verbose=False)), pipeline.apply([(0, "")])]
+
+    assert results == [results[0]] * 4
+    assert repr([value for _, (_, value) in results[0]]) == repr(expected)
+
+
+def test_pairs_that_have_no_one_type_are_refused_for_a_batch_mapper(flow):
+    mixed = flow.persist(Job(mapper=lambda offset, line: [(0, offset or line)]))
+
+    with pytest.raises(JobError, match=r"batch mapper.*both integers and text"):
+        flow.persist(Job(batch_mapper=swapped), mixed)
+
+
 @settings(max_examples=8)
 @given(st.lists(st.integers(0, 400), min_size=1, max_size=4), st.integers(1, 3000))
 def test_order_and_contents_survive_any_splits(flow, sizes, split_size):
