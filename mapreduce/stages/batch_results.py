@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mapreduce.errors import RecordError
+from mapreduce.errors import MisuseError
 from mapreduce.records import Batch, Column, arrays
 from mapreduce.records.batch import BATCH_BYTES
 from mapreduce.records.named_rows import chosen_names, zipped
@@ -112,7 +112,7 @@ def _refuse_ambiguous(value: Any, name: str, *, is_repeated: bool) -> None:
     """An array inside a single value may be meant as a column, or as that one value."""
     for part in _parts(value):
         if _is_array(part) or (is_repeated and isinstance(part, list)):
-            raise RecordError(
+            raise MisuseError(
                 f"A batch mapper's {name} are a {type(value).__name__} that holds an array or a "
                 "list. To give each row its own element, use pyarrow.table({name: column, ...}). "
                 "To give it whole, use a list that has it once for each record"
@@ -133,7 +133,7 @@ def _pieces(side: Any, name: str) -> tuple[list[Column], bool]:
         column = _as_column(side)
         return ([_single(side)], True) if column is None else ([column], False)
     except (ValueError, OverflowError) as error:
-        raise RecordError(f"A batch mapper's {name} cannot be kept exactly: {error}") from None
+        raise MisuseError(f"A batch mapper's {name} cannot be kept exactly: {error}") from None
 
 
 def _rows(column: Column, is_single: bool, start: int, count: int) -> Column:
@@ -142,13 +142,13 @@ def _rows(column: Column, is_single: bool, start: int, count: int) -> Column:
 
 def as_batches(result: Any) -> Iterator[Batch]:
     if not isinstance(result, tuple) or len(result) != 2:
-        raise RecordError(f"A batch mapper gives (keys, values); got {reprlib.repr(result)}")
+        raise MisuseError(f"A batch mapper gives (keys, values); got {reprlib.repr(result)}")
     (keys,), one_key = _pieces(result[0], "keys")
     pieces, one_value = _pieces(result[1], "values")
     _refuse_ambiguous(result[0], "keys", is_repeated=not one_value)
     _refuse_ambiguous(result[1], "values", is_repeated=not one_key)
     if not (one_key or one_value) and len(keys) != (total := sum(map(len, pieces))):
-        raise RecordError(f"A batch mapper gave {len(keys)} keys but {total} values")
+        raise MisuseError(f"A batch mapper gave {len(keys)} keys but {total} values")
     start = 0
     for values in pieces:
         size = len(keys) if one_value else len(values)

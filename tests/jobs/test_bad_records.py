@@ -17,6 +17,7 @@ from mapreduce import (
     MultipleOutputs,
     TextOutputFormat,
 )
+from mapreduce.inheritance.rebuilding import Missing
 from mapreduce.streaming import skipping
 from mapreduce.streaming.job import StreamJob
 from minidoop.config import Configuration, SettingError
@@ -201,6 +202,18 @@ def test_an_error_that_the_caller_is_handling_does_not_stop_the_skipping():
     except OSError:
         pairs = Job(mapper=yields_first, conf=SKIP).apply([(0, "x"), (2, "1")])
     assert pairs == [("lines", 1), ("sum", 1)]
+
+
+def test_a_batch_result_of_the_wrong_shape_blames_no_record(run):
+    job = Job(batch_mapper=lambda offsets, lines: (offsets, lines.filter(pc.utf8_is_digit(lines))))
+    with pytest.raises(JobError, match="gave 6 keys but 3 values"):
+        run(job, DATA, SKIP | ONCE)
+
+
+def test_an_object_that_did_not_reach_the_task_blames_no_record(run):
+    absent = Missing("it cannot be sent")
+    with pytest.raises(JobError, match="it cannot be sent"):
+        run(Job(mapper=lambda _, line: absent() if line == "x" else None), DATA, SKIP | ONCE)
 
 
 def test_values_that_are_read_too_late_blame_no_group(run):
