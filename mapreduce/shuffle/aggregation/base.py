@@ -31,11 +31,14 @@ class Labels(NamedTuple):
     of_rows: Numbers
     groups: int
 
-    def apply(self, function: Callable[[list[Any]], Any], column: Column) -> Column:
-        """Call `function` on each group's values, in their order. This is the slow way."""
-        values = column[sorted_rows(arrays.from_numbers(self.of_rows))].to_list()
-        edges = np.append(0, np.bincount(self.of_rows).cumsum()).tolist()
-        return Column.of([function(values[start:stop]) for start, stop in pairwise(edges)])
+    def lists(self, values: list[Any], rows: Numbers) -> list[list[Any]]:
+        """Return each group's values in order, without None. Row `i` has `values[rows[i]]`."""
+        present = np.array([value is not None for value in values])[rows]
+        labels, rows = self.of_rows[present], rows[present]
+        rows = rows[sorted_rows(arrays.from_numbers(labels))]
+        ordered = np.fromiter(values, object)[rows].tolist()
+        edges = np.append(0, np.bincount(labels, minlength=self.groups).cumsum()).tolist()
+        return [ordered[start:stop] for start, stop in pairwise(edges)]
 
 
 class Aggregator(ReduceStage):

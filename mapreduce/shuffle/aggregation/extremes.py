@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from operator import ne
+from decimal import Decimal, InvalidOperation
+from functools import partial
+from operator import methodcaller, ne
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,9 @@ from mapreduce.shuffle.aggregation.base import Aggregator, Labels, States
 from mapreduce.shuffle.ordering import encode, natural
 from mapreduce.shuffle.sorting import ranks
 
-_PLAIN = frozenset([int, float, bool, Decimal, date, datetime, time, timedelta])
+_PLAIN = frozenset([int, float, bool, bytes, Decimal, date, datetime, time, timedelta])
 _UNORDERED = (set, frozenset, dict, complex, np.ndarray)
+_utf8 = methodcaller("encode", "utf-8", "surrogateescape")
 
 
 class _Extreme(Aggregator):
@@ -27,7 +30,7 @@ class _Extreme(Aggregator):
         (values,) = states
         kind = values.type.python_type
         if kind is object:
-            return [labels.apply(self._chosen, values)]
+            return [Column.of(self._chosen(values, labels))]
         if kind in (int, bool):
             best = self._best(values.numbers, labels)
             return [Column.of_numbers(best, values.type)]
@@ -49,16 +52,20 @@ class _Extreme(Aggregator):
         self._of_numbers.at(best, labels.of_rows, numbers)
         return best
 
-    def _chosen(self, values: list[Any]) -> Any:
-        present = [value for value in values if value is not None]
-        # Only NaN differs from itself.
-        is_plain = _PLAIN.issuperset(map(type, present)) and not any(map(ne, present, present))
+    def _chosen(self, objects: Column, labels: Labels) -> list[Any]:
+        values, rows = objects.distinct()
         try:
-            return self._of_objects(
-                present, key=None if is_plain else self._comparable, default=None
-            )
-        except TypeError as error:
+            choose = partial(self._of_objects, key=self._sort_key(values), default=None)
+            return list(map(choose, labels.lists(values, rows)))
+        except (TypeError, UnicodeError, InvalidOperation) as error:
             raise RecordError(f"{self} cannot compare one key's values: {error}") from None
+
+    def _sort_key(self, values: list[Any]) -> Callable[[Any], Any] | None:
+        kinds = set(map(type, values)) - {NoneType}
+        if kinds == {str}:
+            return _utf8
+        # Only NaN differs from itself.
+        return None if kinds <= _PLAIN and not any(map(ne, values, values)) else self._comparable
 
     def _comparable(self, value: Any) -> tuple[Any, ...]:
         """As in a typed column, None comes first and NaN last, and text goes by its bytes."""
@@ -67,7 +74,7 @@ class _Extreme(Aggregator):
         if isinstance(value, (tuple, list)):
             return 1, tuple(map(self._comparable, value))
         if isinstance(value, str):
-            return 1, value.encode("utf-8", "surrogateescape").decode("latin-1")
+            return 1, _utf8(value).decode("latin-1")
         return (0,) if value is None else (2,) if value != value else (1, value)
 
 

@@ -5,6 +5,7 @@ A sum with no terms stands for None.
 """
 
 import math
+import struct
 from array import array
 from fractions import Fraction
 from typing import Any
@@ -15,6 +16,7 @@ from mapreduce.records import Column, arrays, writables
 from mapreduce.records.arrays import Numbers
 from mapreduce.shuffle.aggregation.base import Labels
 
+MAX_EXACT_INT = 1 << 53
 _FLOAT_BYTES = 8
 _SAFE_SIZE = 2.0**960  # no number of such floats that fits in memory adds up to an overflow
 
@@ -29,6 +31,15 @@ def as_terms(floats: Numbers, edges: Numbers | None = None) -> Column:
 def with_gaps(values: list[float | None]) -> Column:
     edges = np.cumsum([0, *(value is not None for value in values)])
     return as_terms(np.array([value for value in values if value is not None], float), edges)
+
+
+def of_objects(sums: list[Any]) -> Column | None:
+    """Return the terms of ints, floats, terms and None, unless floats cannot hold one exactly."""
+    largest = max([abs(each) for each in sums if isinstance(each, int)], default=0)
+    if largest > MAX_EXACT_INT or Fraction in set(map(type, sums)):
+        return None
+    pack = struct.Struct("d").pack
+    return Column.of([b"" if s is None else s if type(s) is bytes else pack(s) for s in sums])
 
 
 def _terms(sums: Column) -> tuple[Numbers, Numbers]:
@@ -102,9 +113,17 @@ def merged_group(sums: list[int | bytes | float | Fraction]) -> bytes | Fraction
     return (new_terms or array("d", [0])).tobytes()
 
 
-def rounded_group(total: bytes | Fraction) -> float | None:
-    if isinstance(total, bytes):
-        return math.fsum(array("d", total)) if total else None
+def rounded_objects(sums: list[Any]) -> list[Any]:
+    """Round those that are sums of floats."""
+    return [
+        math.fsum(array("d", each)) if type(each) is bytes
+        else _rounded_fraction(each) if type(each) is Fraction
+        else each
+        for each in sums
+    ]  # fmt: skip
+
+
+def _rounded_fraction(total: Fraction) -> float:
     try:
         return float(total)
     except OverflowError:

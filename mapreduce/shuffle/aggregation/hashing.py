@@ -8,6 +8,8 @@ import numpy as np
 
 from mapreduce.records import Column, arrays, writables
 from mapreduce.records.arrays import Numbers
+from mapreduce.records.objects import thaw
+from mapreduce.shuffle.ordering import Shape, encode_values, merge_shapes, natural
 
 STEP_ROWS = 1 << 16
 """Enough keys to hide the cost of each step, and few enough for a CPU's cache."""
@@ -23,11 +25,14 @@ _FREE = -1
 class KeyNumbers:
     """Numbers keys of one type from 0. `sample` shows how long they are likely to be.
 
-    Keys that are equal but stored differently, as 0.0 and -0.0 are, are left to the reducer.
+    Equal keys get one number, even if they are stored differently, as 0.0 and -0.0 are.
     """
 
     def __init__(self, sample: Column) -> None:
-        self._fields = list(map(_Words, _fields(sample)))
+        self._fields = [
+            _PickleWords() if field.type == writables.Objects else _Words(field)
+            for field in _fields(sample)
+        ]
         self._table = _Table(sum(field.width for field in self._fields))
         self._keys: list[Column] = []
         self._first_rows: list[Numbers] = []
@@ -51,7 +56,7 @@ class KeyNumbers:
         return Column.concat(self._keys)[numbers], numbers
 
     def _of_some(self, keys: Column) -> Numbers:
-        words = list(map(_Words.of, self._fields, _fields(keys)))
+        words = [own.of(field) for own, field in zip(self._fields, _fields(keys), strict=True)]
         numbers, new_rows = self._table.numbers(_side_by_side(words))
         if len(new_rows):
             self._keys.append(keys[new_rows])
@@ -87,20 +92,13 @@ class _Words:
             # Sorted input, such as numbers in text, may start with its shortest keys.
             needed = max(2, int(lengths[len(lengths) * 49 // 50]) // 8 + 1)
             self.width = needed if needed <= _MAX_WORDS else 2
-        size = 8 * self.width
-        self._masks = (np.tri(size, size, -1, np.uint8) * 0xFF).view(np.uint64)  # by length
 
     def of(self, values: Column) -> Numbers:
         if values.array.type != arrays.BINARY:
-            return values.numbers.view(np.uint64).reshape(-1, 1)
-        offsets, data = arrays.offsets_and_data(values.array)
-        size, lengths = 8 * self.width, np.diff(offsets)
-        padded = np.concatenate([data, np.zeros(size, np.uint8)])
-        windows = np.ndarray(len(data) + 1, f"V{size}", padded, 0, (1,))
-        words: Numbers = windows[offsets[:-1]].view(np.uint64).reshape(-1, self.width)
-        words &= self._masks.take(lengths, axis=0, mode="clip")
+            return arrays.to_numbers(natural(values)).view(np.uint64).reshape(-1, 1)
+        words, lengths = arrays.padded_words(values.array, self.width), arrays.lengths(values.array)
         words.view(np.uint8)[:, -1] = lengths
-        if len(long := np.flatnonzero(lengths >= size)):
+        if len(long := np.flatnonzero(lengths >= 8 * self.width)):
             words[long] = (self._numbered(values[long]) | _LONG).reshape(-1, 1)
         return words
 
@@ -112,6 +110,28 @@ class _Words:
             _DICT_ENTRY_BYTES + values.array.nbytes // len(values)
         )
         return numbers[rows]
+
+
+class _PickleWords:
+    """Gives pickled keys serial numbers. Equal ones, whose pickles may differ, get the same."""
+
+    width = 1
+
+    def __init__(self) -> None:
+        self.nbytes = 0
+        self._by_pickle: dict[bytes, int] = {}
+        self._by_value: dict[bytes, int] = {}
+        self._shape: Shape = None
+
+    def of(self, values: Column) -> Numbers:
+        pickles, rows = Column(writables.BytesWritable, values.array).distinct()
+        if new := [each for each in pickles if each not in self._by_pickle]:
+            encoded, shape = encode_values(list(map(thaw, new)))
+            self._shape = merge_shapes(self._shape, shape)  # or 1 and True would pass as one key
+            for pickle, value in zip(new, arrays.to_bytes(encoded), strict=True):
+                self._by_pickle[pickle] = self._by_value.setdefault(value, len(self._by_value))
+            self.nbytes += 2 * _DICT_ENTRY_BYTES * len(new) + sum(map(len, new)) + encoded.nbytes
+        return np.array([self._by_pickle[each] for each in pickles], np.uint64)[rows, np.newaxis]
 
 
 class _Table:

@@ -1,11 +1,8 @@
 """The aggregators that add."""
 
 import decimal
-import operator
 from datetime import timedelta
 from decimal import Decimal
-from fractions import Fraction
-from functools import cache, reduce
 from types import NoneType
 from typing import Any
 
@@ -46,12 +43,11 @@ class Sum(Aggregator):
 
     def merged(self, states: States, labels: Labels) -> States:
         (sums,) = states
-        merged = None
         if sums.type == writables.LongWritable:
-            merged = _integer_sums(sums.numbers, labels)
-        elif sums.type == writables.BytesWritable:
-            merged = float_sums.merged(sums, labels)
-        return [labels.apply(self._added, sums) if merged is None else merged]
+            return [_integer_sums(sums.numbers, labels)]
+        if sums.type == writables.BytesWritable and (merged := float_sums.merged(sums, labels)):
+            return [merged]
+        return [Column.of(self._object_sums(sums, labels))]
 
     def results(self, states: States) -> Column:
         (sums,) = states
@@ -59,30 +55,45 @@ class Sum(Aggregator):
             return sums
         if sums.type == writables.BytesWritable:
             return float_sums.rounded(sums)
-        return Column.of(
-            [
-                float_sums.rounded_group(total) if type(total) in (bytes, Fraction) else total
-                for total in sums.to_list()
-            ]
-        )
+        return Column.of(float_sums.rounded_objects(sums.to_list()))
 
-    def _added(self, sums: list[Any]) -> Any:
-        if not (sums := [each for each in sums if each not in (None, b"")]):
-            return None
-        kinds = set(map(_kind, set(map(type, sums))))
-        if kinds == {int}:
-            return sum(sums)
-        if kinds <= {int, float}:
-            return float_sums.merged_group(sums)
-        if kinds == {timedelta}:
-            return reduce(operator.add, sums)
-        if not kinds <= {int, Decimal}:
-            names = " and ".join(sorted(kind.__name__ for kind in kinds))
-            raise RecordError(f"{self} cannot add one key's values of the types {names}")
+    def _object_sums(self, sums: Column, labels: Labels) -> list[Any]:
+        distinct, rows = sums.distinct()
+        distinct = [None if each == b"" else each for each in distinct]
+        groups, kinds = labels.lists(distinct, rows), _kinds(distinct)
+        if kinds <= {int, Decimal} or kinds == {timedelta}:
+            return self._exact_sums(groups, kinds)
+        if kinds <= {int, float} and (terms := float_sums.of_objects(distinct)):
+            is_float = np.array([isinstance(each, (float, bytes)) for each in distinct])
+            has_floats = np.bincount(labels.of_rows, is_float[rows]).tolist()
+            if merged := float_sums.merged(terms[rows], labels):
+                return [
+                    total if floats else sum(group) if group else None
+                    for total, floats, group in zip(
+                        merged.to_list(), has_floats, groups, strict=True
+                    )
+                ]
+        return list(map(self._group_sum, groups))
+
+    def _group_sum(self, group: list[Any]) -> Any:
+        """The slow way, for huge numbers among floats, or keys whose types do not mix."""
+        kinds = _kinds(group)
+        if kinds in ({float}, {int, float}):
+            return float_sums.merged_group(group)
+        if kinds <= {int, Decimal} or kinds == {timedelta}:
+            return self._exact_sums([group], kinds)[0]
+        names = " and ".join(sorted(kind.__name__ for kind in kinds))
+        raise RecordError(f"{self} cannot add one key's values of the types {names}")
+
+    def _exact_sums(self, groups: list[list[Any]], kinds: set[type]) -> list[Any]:
+        zero = timedelta() if timedelta in kinds else 0
         try:
-            return reduce(_UNROUNDED.add, sums)
+            with decimal.localcontext(_UNROUNDED):
+                return [sum(group, zero) if group else None for group in groups]
         except decimal.Inexact:
             raise RecordError(f"A sum of Decimals needs over {_MAX_DIGITS:,} digits") from None
+        except OverflowError as error:
+            raise RecordError(f"A sum of timedeltas is out of range: {error}") from None
 
 
 class IntSumReducer(Sum):
@@ -124,10 +135,13 @@ class Mean(Sum):
     def results(self, states: States) -> Column:
         sums, counts = super().results(states[:1]), states[1]
         kind = sums.type.python_type
-        if kind is float or (kind is int and _largest(sums.numbers) <= 1 << 53):
+        if kind is float or (kind is int and _largest(sums.numbers) <= float_sums.MAX_EXACT_INT):
             return Column.of_numbers(sums.numbers / counts.numbers, writables.DoubleWritable)
         pairs = zip(sums.to_list(), counts.to_list(), strict=True)
-        return Column.of([total / count if count else None for total, count in pairs])
+        try:
+            return Column.of([total / count if count else None for total, count in pairs])
+        except OverflowError:
+            raise RecordError("A mean of integers is too large for a float") from None
 
 
 def _wanted_instead(value: object) -> str:
@@ -136,9 +150,12 @@ def _wanted_instead(value: object) -> str:
     return "an int, float, Decimal, timedelta or None. Convert the value in the mapper"
 
 
-@cache
-def _kind(state: type) -> type:
-    return next((kind for kind in _ADDABLE if issubclass(state, kind)), float)
+def _kinds(sums: list[Any]) -> set[type]:
+    """Return the types that these are sums of. Bytes and Fractions are sums of floats."""
+    return {
+        next((kind for kind in _ADDABLE if issubclass(stored, kind)), float)
+        for stored in set(map(type, sums))
+    } - {NoneType}
 
 
 def _largest(integers: Numbers) -> int:
