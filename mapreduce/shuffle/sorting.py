@@ -14,6 +14,7 @@ from mapreduce.records import arrays
 from mapreduce.records.arrays import Numbers
 
 _SAMPLE_ROWS = 2048
+_MAX_PACKED_BYTES = 63
 _KEEP_FIRST_BYTES = np.array([(1 << 64) - (1 << (64 - 8 * count)) for count in range(9)], np.uint64)
 
 
@@ -42,6 +43,43 @@ def _sort_numbers(numbers: Numbers) -> tuple[Numbers, Numbers]:
     packed = np.subtract(numbers, low, dtype=np.int64).view(np.uint64)
     packed <<= bits
     return _sort_packed(packed)
+
+
+def _as_numbers(strings: pa.Array) -> Numbers | None:
+    """Return integers that compare as the strings do, if these differ in few enough bits.
+
+    Identifiers, dates and tuples of them often do, however long they are.
+    """
+    lengths = arrays.lengths(strings)
+    longest = int(lengths.max())
+    if longest > min(_MAX_PACKED_BYTES, 8 + 2 * lengths.mean()):  # padding would take much memory
+        return None
+    words = arrays.padded_words(strings, longest // 8 + 1)
+    characters = words.view(np.uint8)
+    characters[:, -1] = lengths  # which tells padding from a string's own zeros
+    differences = np.array([np.bitwise_or.reduce(column ^ column[0]) for column in words.T])
+    widths = list(map(int.bit_length, differences.tobytes()))
+    if sum(widths) + _row_bits(len(strings)) > 64:
+        return None
+    numbers = np.zeros(len(strings), np.int64)
+    for column, bits in zip(characters.T, widths, strict=True):
+        if bits:
+            numbers <<= bits
+            numbers |= column & ((1 << bits) - 1)
+    return numbers
+
+
+def _simplified(column: pa.Array) -> Numbers | None:
+    """Return integers that compare as the rows do, if they can be had without sorting."""
+    if column.type != arrays.BINARY:
+        return arrays.to_numbers(column)
+    if len(column) < _SAMPLE_ROWS or _as_numbers(_sample(column)) is None:
+        return None
+    return _as_numbers(column)
+
+
+def _sample(column: pa.Array) -> pa.Array:
+    return arrays.take(column, np.arange(0, len(column), len(column) // _SAMPLE_ROWS))
 
 
 def _prefixes(strings: pa.Array) -> Numbers:
@@ -85,14 +123,14 @@ def _sort_repeats(strings: pa.Array) -> tuple[Numbers, Numbers]:
 def has_many_repeats(column: pa.Array) -> bool:
     if len(column) < 4 * _SAMPLE_ROWS:
         return False
-    sample = arrays.take(column, np.arange(0, len(column), len(column) // _SAMPLE_ROWS))
+    sample = _sample(column)
     return len(pc.unique(sample)) < 0.9 * len(sample)
 
 
 def sorted_rows(column: pa.Array) -> Numbers:
     """Return the row numbers of a non-empty column in ascending order; equal rows keep theirs."""
-    if column.type != arrays.BINARY:
-        return _sort_numbers(arrays.to_numbers(column))[0]
+    if (numbers := _simplified(column)) is not None:
+        return _sort_numbers(numbers)[0]
     if has_many_repeats(column):
         return _sort_repeats(column)[0]
     return _sort_by_prefix(column, distinct=False)
@@ -106,7 +144,7 @@ def sorted_groups(column: pa.Array) -> tuple[Numbers, Numbers]:
 
 def ranks(column: pa.Array) -> Numbers:
     """Return integers that compare as the rows do."""
-    return _string_ranks(column) if column.type == arrays.BINARY else arrays.to_numbers(column)
+    return _string_ranks(column) if (numbers := _simplified(column)) is None else numbers
 
 
 def sorted_counts(column: pa.Array) -> tuple[pa.Array, Numbers]:

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mapreduce import Batch, Column, Descending, RecordError
@@ -54,6 +54,14 @@ def test_large_sort_with_shared_prefixes(distinct):
         b"http://%d/same/%d" % (chance.randrange(3), chance.randrange(distinct))
         for _ in range(20_000)
     ]
+    assert sorted_rows(arrays.from_bytes(keys)).tolist() == stable_order(keys)
+
+
+@settings(max_examples=40)
+@given(st.binary(max_size=30), st.lists(awkward_bytes, min_size=1), st.none() | awkward_bytes)
+def test_many_strings_that_differ_in_few_bits(start, ends, rare):
+    keys = [start + end for end in ends] * (5000 // len(ends))
+    keys[1] = keys[1] if rare is None else rare  # which a sample misses
     assert sorted_rows(arrays.from_bytes(keys)).tolist() == stable_order(keys)
 
 
