@@ -5,6 +5,8 @@ import os
 import pickle
 import threading
 from collections.abc import Iterable, Mapping
+from datetime import date, timedelta
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ _importable: set[type] = set()
 _modules_with_tokens = [b"__main__"]
 _may_need_tokens: set[type] = set()  # the types of values that have needed one
 
+_SELF_CONTAINED = frozenset([*BY_PYTHON_TYPE, date, timedelta, Decimal])
 NUMPY_SCALARS = frozenset(np.dtype(code).type for code in np.typecodes["AllInteger"] + "efd?SU")
 
 
@@ -78,7 +81,7 @@ def freeze(value: object) -> Frozen:
 
 def all_pickled(values: Iterable[Any]) -> list[bytes]:
     """As `pickled` for each value that is not frozen yet. A scalar takes no call of ours."""
-    dumps, protocol, scalars = pickle.dumps, pickle.HIGHEST_PROTOCOL, BY_PYTHON_TYPE
+    dumps, protocol, scalars = pickle.dumps, pickle.HIGHEST_PROTOCOL, _SELF_CONTAINED
     return [
         dumps(each, protocol) if (kind := type(each)) in scalars
         else each if kind is Frozen
