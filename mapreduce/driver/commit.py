@@ -43,7 +43,7 @@ class Committer:
         self.output_uri = conf[OUTPUT_DIRECTORY] = self._fs.qualify(self._output)
         self.replaces = conf.get_bool(OVERWRITE, False)
         if self.replaces:
-            self._check_replaceable()
+            self._check_replaceable(path)
         else:
             self._refuse_existing()
         self._staging = posixpath.join(posixpath.dirname(self._output), f"_temporary.{job_id}")
@@ -125,10 +125,15 @@ class Committer:
                 )
         return by_name
 
-    def _check_replaceable(self) -> None:
+    def _check_replaceable(self, given: str) -> None:
         fs = self._fs
         if fs.scheme == "file":  # a link stays, and leads to the new output
             self._output = os.path.realpath(self._output)
+            if (meant := os.path.realpath(given)) != self._output:
+                raise JobError(
+                    f"Cannot overwrite {given}: with `..` after a link, it could be {meant} or "
+                    f"{self._output}"
+                )
         refuse_to_lose(places_in_use(fs, self._conf), fs, self._output)
         if fs.isfile(self._output):
             raise JobError(f"Cannot overwrite {self.output_uri}: it is a file, not a directory")

@@ -3,14 +3,16 @@
 import importlib
 import os
 import signal
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from mapreduce import Job, JobError, JsonLinesInputFormat, MultipleInputs, Pipeline
+from mapreduce import DBInputFormat, Job, JobError, JsonLinesInputFormat, MultipleInputs, Pipeline
 from tests.jobs.test_on_the_dfs import EXAMPLES, IN_DRIVER
 
 LOCAL = IN_DRIVER | {"fs.defaultFS": "file:///"}
@@ -96,6 +98,22 @@ def test_other_things_that_a_job_reads_are_kept():
         run(None, "out", input_format=MultipleInputs().add("out/old").add("in"))
     with pytest.raises(JobError, match="holds the side file"):
         run("in", "out", files=["link/old#table"])
+
+
+def test_a_sqlite_input_is_kept():
+    with closing(sqlite3.connect("out/_a[1].db")) as database:
+        database.executescript("CREATE TABLE t (id INTEGER PRIMARY KEY)")
+
+    with pytest.raises(JobError, match="holds the input"):
+        run(None, "out", input_format=DBInputFormat("sqlite:///out/_a[1].db", table="t"))
+
+
+def test_two_dots_after_a_link_are_refused():
+    os.makedirs("far/away")
+    os.symlink("far/away", "shortcut")
+
+    with pytest.raises(JobError, match=r"could be .*far/out or"):
+        run("in", "shortcut/../out")
 
 
 def test_the_source_of_a_dataset_is_kept(monkeypatch, tmp_path):

@@ -14,6 +14,7 @@ from mapreduce import splits
 from mapreduce.context import Context
 from mapreduce.errors import JobError, RecordError
 from mapreduce.formats.base import BATCH_MAPPER, BatchReader, InputFormat, InputSplit, RecordReader
+from mapreduce.formats.origins import note_origins
 from mapreduce.formats.tables.casting import cast
 from mapreduce.formats.tables.column_types import common_type, without_positions
 from mapreduce.formats.tables.from_python import from_python
@@ -23,6 +24,7 @@ from mapreduce.records.batch import BATCH_BYTES
 from mapreduce.records.column import transposed
 from mapreduce.records.row_columns import ArrowRows
 from minidoop.config import Configuration
+from minidoop.filesystem import globs
 
 URL = "mapreduce.jdbc.url"
 USERNAME = "mapreduce.jdbc.username"
@@ -179,7 +181,7 @@ class DBInputFormat(InputFormat):
         )
 
     def splits(self, conf: Configuration) -> Sequence[InputSplit]:
-        from mapreduce.formats.tables.sql import connect, full_url
+        from mapreduce.formats.tables.sql import connect, file_of, full_url
 
         if not (address := self._url or conf.get(URL)):
             raise JobError(f"DBInputFormat needs a database's URL; set {URL}")
@@ -187,6 +189,8 @@ class DBInputFormat(InputFormat):
             full_url(address, conf.get(USERNAME), conf.get(PASSWORD)),
             self._selection(conf),
         )
+        if path := file_of(url):
+            note_origins(conf, [f"file:{globs.escape(path)}"])
         # Settings reach user code and the environment of programs. Splits alone carry the password.
         for setting in (URL, PASSWORD):
             conf.pop(setting, None)

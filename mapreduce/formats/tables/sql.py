@@ -69,6 +69,13 @@ def full_url(address: str, user: str | None, password: str | None) -> str:
     return url.render_as_string(hide_password=False)
 
 
+def file_of(url: str) -> str | None:
+    """Return the file that holds a database such as SQLite's."""
+    parts = sa.make_url(url)
+    path = os.path.abspath(parts.database or "")
+    return path if not parts.host and os.path.isfile(path) else None
+
+
 def _with_libpq_options(url: sa.URL) -> sa.URL:
     options = {
         _LIBPQ_NAMES.get(name, name): value
