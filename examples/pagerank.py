@@ -56,6 +56,6 @@ if __name__ == "__main__":
     pages = load.persist(links)
     while True:
         pages = one_round.persist(pages)
-        if not pages.counters.get(("PageRank", "Moved")):
+        if pages.counters["PageRank", "Moved"] == 0:
             break
     report.run(pages, output)

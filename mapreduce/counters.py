@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from enum import Enum
+from typing import Any
 
 from mapreduce.errors import RecordError
 
@@ -76,7 +77,8 @@ Key = tuple[str, str]
 
 class Counters(Mapping[Key, int]):
     """Look up `counters["group", "name"]`, or a name alone: `"Map input records"`, or Hadoop's
-    constant `"MAP_INPUT_RECORDS"`. A built-in counter that never counted is 0."""
+    constant `"MAP_INPUT_RECORDS"`. As in Hadoop, a counter that never counted is 0, but an unknown
+    name without a group raises KeyError."""
 
     def __init__(self) -> None:
         self._values: dict[Key, int] = {}
@@ -94,6 +96,15 @@ class Counters(Mapping[Key, int]):
             self.add(key, max(0, value - self._values.get(key, 0)) if key in _PEAKS else value)
 
     def __getitem__(self, key: Key | Counter | str) -> int:
+        value = self.get(key)
+        if value is None and isinstance(key, str):
+            raise KeyError(key)
+        return value or 0
+
+    def __contains__(self, key: Any) -> bool:
+        return self.get(key) is not None
+
+    def get(self, key: Key | Counter | str, default: Any = None) -> Any:
         if isinstance(key, str) and key in Counter.__members__:
             key = Counter[key]
         if isinstance(key, Counter):
@@ -102,7 +113,7 @@ class Counters(Mapping[Key, int]):
         for known in [*self._values, *_PLACES]:
             if [part.strip() for part in known[-len(wanted) :]] == wanted:
                 return self._values.get(known, 0)
-        raise KeyError(key)
+        return default
 
     def __iter__(self) -> Iterator[Key]:
         return ((group, name) for group, values in self.by_group().items() for name in values)

@@ -144,3 +144,13 @@ def test_a_job_that_skips_every_record_fails_as_it_would_on_files():
     job = Job(mapper=lambda _, line: [(int(line), 1)], conf={"mapreduce.map.skip.maxrecords": 1})
     with pytest.raises(JobError, match=r"every record is bad.\n\tindex 0 of the given pairs"):
         job.apply([(0, "x")])
+
+
+def test_a_counter_that_never_counted_is_zero():
+    counters = COUNT.apply(LINES).counters
+
+    assert counters["Words", "Odd"] == 0
+    assert ("Words", "Odd") not in counters
+    assert counters.get(("Words", "Odd"), 5) == 5
+    with pytest.raises(KeyError):
+        counters["Odd"]
