@@ -1,18 +1,18 @@
-"""Applies registrations, heartbeats, block reports and writers' commits to the block map."""
+"""Follows the datanodes' heartbeats and writers' commits, and gives datanodes their orders."""
 
-import errno
 import logging
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from random import Random
 
 from minidoop.config import Configuration, SettingError
-from minidoop.protocol.membership import Heartbeat, Orders, Replica, Usage
+from minidoop.protocol.membership import Heartbeat, Orders, Usage
 from minidoop.protocol.messages import Address
 from namenode.blocks.events import EventLog, Kind
 from namenode.blocks.healing import Healer
 from namenode.blocks.map import BlockMap, Catalog, Damage
 from namenode.blocks.nodes import Node, Topology
-from namenode.blocks.placement import choose_targets
+from namenode.blocks.placement import choose_pipeline
+from namenode.blocks.reports import Reports
 from namenode.blocks.safemode import SafeMode
 
 _DELETES_PER_HEARTBEAT = 20_000
@@ -46,8 +46,7 @@ class BlockManager:
         self.events.add(Kind.NAMENODE_STARTED)
         self.healer = Healer(self.blocks, catalog, self.events, max_streams, rng)
         self.safe_mode = SafeMode(conf, catalog.count_committed(), self.events)
-        self.unknown_blocks: set[int] = set()
-        """Reported, but never issued: the namespace may be an old one, so nothing is deleted."""
+        self.reports = Reports(self.blocks, catalog, self.events, self._review)
         self.awaits_reports = True
         self._excluded: Collection[str] = ()
         self._retiring: list[Node] = []
@@ -102,18 +101,18 @@ class BlockManager:
         node.heard_s, node.stale = now_s, False
         for block_id, succeeded in beat.finished:
             self.healer.finish(node, block_id, succeeded)
-        self._note_stored(node, beat.stored)
+        self.reports.note_stored(node, beat.stored)
         if beat.gone:
-            self._note_gone(node, beat.gone)
+            self.reports.note_gone(node, beat.gone)
         if beat.ends_report and node.unconfirmed is not None:
-            self._note_gone(node, node.unconfirmed)
+            self.reports.note_gone(node, node.unconfirmed)
             node.reported_s, node.unconfirmed = now_s, None
             self._check_start(now_s)
         orders = self._orders_for(node, now_s)
         if beat.writing:
-            orders = orders._replace(abandon=self._note_writing(node, beat.writing))
-        if node.overlong and self.may_heal and not self.unknown_blocks:
-            orders = orders._replace(trims=self._trims_for(node))
+            orders = orders._replace(abandon=self.reports.note_writing(node, beat.writing))
+        if node.overlong and self.may_heal and not self.reports.unknown_blocks:
+            orders = orders._replace(trims=self.reports.trims_for(node))
         return orders
 
     def tick(self, now_s: float, limit: int = 2000) -> None:
@@ -151,22 +150,7 @@ class BlockManager:
     def choose_pipeline(
         self, replication: int, length: int, writer_host: str = "", avoid: Collection[str] = ()
     ) -> list[Node]:
-        """Choose nodes for a new block, using URLs in `avoid` only if there are no others."""
-        topology = self.topology
-        for usable in (
-            lambda node: node.has_room(length) and not node.stale and node.address.url not in avoid,
-            lambda node: node.has_room(1) and node.address.url not in avoid,
-            lambda node: node.has_room(1),
-            # Space may have been freed since the heartbeats. A node that is still full refuses.
-            lambda node: node.usage.disk_works and node.address.url not in avoid,
-        ):
-            if nodes := choose_targets(
-                topology, replication, self._rng, usable=usable, writer_host=writer_host
-            ):
-                return nodes
-        if topology.nodes:
-            raise OSError(errno.ENOSPC, "The disk of every live datanode is full or failing")
-        raise BlockingIOError(errno.EAGAIN, "No datanode is running; `minidoop start` starts them")
+        return choose_pipeline(self.topology, replication, length, self._rng, writer_host, avoid)
 
     def choose_extenders(self, block_id: int, replication: int) -> list[Node]:
         """Choose the nodes on which an append extends a block."""
@@ -227,7 +211,7 @@ class BlockManager:
 
     def discard_unknown_blocks(self) -> None:
         """Make every node register and report again, so that those blocks get deleted."""
-        self.unknown_blocks.clear()
+        self.reports.unknown_blocks.clear()
         for node in self.nodes.values():
             node.session = ""
 
@@ -283,70 +267,6 @@ class BlockManager:
             self.awaits_reports = False
             self._review(self._catalog.all_ids())
 
-    def _note_stored(self, node: Node, replicas: Sequence[Replica]) -> None:
-        if not replicas:
-            return
-        records = self._catalog.records([replica.block_id for replica in replicas])
-        changed = []
-        for block_id, stamp, length in replicas:
-            was_in_doubt = node.unconfirmed is not None and block_id in node.unconfirmed
-            if node.unconfirmed:
-                node.unconfirmed.discard(block_id)
-            if not self._catalog.was_issued(block_id, stamp):
-                if not self.unknown_blocks:
-                    log.error("%s has blocks that were never issued; deletion is stopped", node)
-                self.unknown_blocks.add(block_id)
-            if not (record := records.get(block_id)):
-                if block_id not in self.unknown_blocks:
-                    node.unsent_deletes.append(block_id)
-                continue
-            damage = None
-            if stamp < record.block.stamp:
-                damage = Damage.OUTDATED
-            elif length < record.block.length:
-                damage = Damage.CORRUPT
-            elif length > record.block.length and record.care.copies:
-                node.overlong[block_id] = Replica(block_id, stamp, length)
-            if block_id in node.blocks:
-                known = self.blocks.damage_on(node, block_id)
-                # Ignore damage in a report that is older than a writer's acknowledgement.
-                if damage is known or known is Damage.CORRUPT or (damage and not was_in_doubt):
-                    continue
-            self.blocks.put(node, block_id, damage)
-            if damage is Damage.CORRUPT:
-                self.events.add(Kind.REPLICA_CORRUPT, node.address.name, block_id)
-            changed.append(block_id)
-        self._review(changed)
-
-    def _note_writing(self, node: Node, writes: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-        """Return those of a node's unfinished writes that no lease covers."""
-        records = self._catalog.records([block_id for block_id, _ in writes])
-        orphans = []
-        for block_id, stamp in writes:
-            if block_id not in records or records[block_id].writer_stamp != stamp:
-                orphans.append((block_id, stamp))
-            elif block_id not in node.blocks and not records[block_id].care.copies:
-                self.expect(block_id, [node])  # a restart or a full report made us forget it
-                self._review([block_id])
-        return orphans
-
-    def _trims_for(self, node: Node) -> list[tuple[Replica, int]]:
-        """Return the overlong replicas to cut back. Those of an open append wait for its end."""
-        overlong, node.overlong = node.overlong, {}
-        trims = []
-        for block_id, record in self._catalog.records(overlong).items():
-            if not record.care.removes:
-                node.overlong[block_id] = overlong[block_id]
-            elif overlong[block_id].length > record.block.length:
-                trims.append((overlong[block_id], record.block.length))
-        return trims
-
-    def _note_gone(self, node: Node, block_ids: Iterable[int]) -> None:
-        if lost := [block_id for block_id in block_ids if block_id in node.blocks]:
-            for block_id in lost:
-                self.blocks.remove(node, block_id)
-            self._review(lost)
-
     def _orders_for(self, node: Node, now_s: float) -> Orders:
         wants_report = node.unconfirmed is None and (
             now_s - (node.reported_s or 0) > self._report_interval_s
@@ -357,7 +277,7 @@ class BlockManager:
             return Orders(report=True) if wants_report else _NO_ORDERS
         suspects, node.suspects = list(node.suspects), set()
         commands, node.unsent_commands = node.unsent_commands, []
-        if self.unknown_blocks:  # nothing may be deleted, so drops wait
+        if self.reports.unknown_blocks:  # nothing may be deleted, so drops wait
             node.unsent_commands = [command for command in commands if command.action == "drop"]
             copies = [command for command in commands if command.action == "copy"]
             return Orders(report=wants_report, commands=copies, suspects=suspects)

@@ -1,12 +1,38 @@
 """HDFS's placement policy: the writer's host, then another rack, then that same rack again."""
 
+import errno
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from random import Random
 
 from namenode.blocks.nodes import Node, Topology
 
 _DRAWS = 8
+
+
+def choose_pipeline(
+    topology: Topology,
+    replication: int,
+    length: int,
+    rng: Random,
+    writer_host: str,
+    avoid: Collection[str],
+) -> list[Node]:
+    """Choose nodes for a new block, using URLs in `avoid` only if there are no others."""
+    for usable in (
+        lambda node: node.has_room(length) and not node.stale and node.address.url not in avoid,
+        lambda node: node.has_room(1) and node.address.url not in avoid,
+        lambda node: node.has_room(1),
+        # Space may have been freed since the heartbeats. A node that is still full refuses.
+        lambda node: node.usage.disk_works and node.address.url not in avoid,
+    ):
+        if nodes := choose_targets(
+            topology, replication, rng, usable=usable, writer_host=writer_host
+        ):
+            return nodes
+    if topology.nodes:
+        raise OSError(errno.ENOSPC, "The disk of every live datanode is full or failing")
+    raise BlockingIOError(errno.EAGAIN, "No datanode is running; `minidoop start` starts them")
 
 
 def choose_targets(

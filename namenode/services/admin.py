@@ -25,7 +25,7 @@ class Admin(Service):
             healer.count_with_corrupt_replicas(),
             len(healer.missing),
             sum(len(node.unsent_deletes) for node in nodes if node.live),
-            len(manager.unknown_blocks),
+            len(manager.reports.unknown_blocks),
             healer.copied_bytes,
             [self._describe(node) for node in nodes],
         )
@@ -40,7 +40,7 @@ class Admin(Service):
     ) -> None:
         """`forceExit` also lets datanodes delete the blocks that this namespace never issued."""
         self._permissions.require_superuser(caller.user)
-        if action == "forceExit" and self._manager.unknown_blocks:
+        if action == "forceExit" and self._manager.reports.unknown_blocks:
             await self._db.change(self._catalog.adopt_unknown_ids)
             self._manager.discard_unknown_blocks()
         if action == "enter":
@@ -62,7 +62,7 @@ class Admin(Service):
         self._state.check_writable()
         if not 0 < threshold_percent <= 100:
             raise invalid(f"Invalid threshold {threshold_percent}: expected above 0, up to 100")
-        if self._manager.unknown_blocks:
+        if self._manager.reports.unknown_blocks:
             raise invalid("Nothing can be moved while deletion is stopped; see dfsadmin -report")
         if not (self._manager.may_heal and self._manager.healer.is_idle):
             return None

@@ -62,7 +62,7 @@ class Members(Service):
     def blocks_to_scan(self, caller: Caller, block_ids: list[int]) -> list[Block]:
         """Describe the blocks that have bytes to check."""
         _require_member(caller)
-        if self._manager.unknown_blocks or not self._manager.may_heal:
+        if self._manager.reports.unknown_blocks or not self._manager.may_heal:
             return []  # the namespace may be out of date
         records = self._catalog.records(block_ids).values()
         return [record.block for record in records if record.care.copies]

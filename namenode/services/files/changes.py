@@ -1,170 +1,25 @@
-"""Looking at the namespace, and changing names and attributes."""
+"""Changing names and attributes."""
 
-import asyncio
 import errno
-from typing import NamedTuple
 
 from minidoop.filesystem.base import os_error
 from minidoop.host.paths import is_within
-from minidoop.protocol.checksums import compose
 from minidoop.protocol.errors import invalid
-from minidoop.protocol.messages import (
-    FIRST_WINDOW,
-    LARGEST_WINDOW,
-    Block,
-    Entry,
-    LocatedBlock,
-    LocatedFile,
-)
-from minidoop.protocol.status import ContentSummary
 from minidoop.server.access import Caller, check_name
-from namenode.namespace import store
 from namenode.namespace.file_states import FileEvent
 from namenode.namespace.permissions import EXECUTE, READ, WRITE, denied
-from namenode.namespace.tree import Inode, InodesInPath, summarize
+from namenode.namespace.tree import Inode, InodesInPath
 from namenode.services.base import (
     DEFAULT_UMASK,
-    MAX_INTEGER,
     Service,
     check_mode,
     check_range,
     rpc,
     rpc_change,
 )
-from namenode.state import State
-
-_ACTIONS = {"r": READ, "w": WRITE, "x": EXECUTE, "-": 0}
 
 
-class Listing(NamedTuple):
-    entries: list[Entry]
-    skipped: int
-    """How many come before these."""
-    previous: str
-    next: str
-    """The names at which the pages before and after this one start; empty if there is none."""
-
-
-class Files(Service):
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self._page_size = state.conf.get_int("dfs.ls.limit", minimum=1)
-
-    @rpc
-    def stat(self, caller: Caller, path: str) -> Entry:
-        resolved = self._permissions.walk(caller.user, path)
-        return resolved.target.entry(resolved.path)
-
-    @rpc
-    def list_page(self, caller: Caller, path: str, after: str = "") -> tuple[list[Entry], bool]:
-        """Return the entries whose names follow `after`, and whether there are more."""
-        resolved = self._directory(caller, path)
-        inodes = self._tree.children(resolved.target.id, after, self._page_size + 1)
-        prefix = resolved.path.rstrip("/") + "/"
-        page = [inode.entry(prefix + inode.name) for inode in inodes[: self._page_size]]
-        return page, len(inodes) > len(page)
-
-    def count_after(self, caller: Caller, path: str, after: str) -> int:
-        """Return how many of a directory's names follow `after`."""
-        return self._tree.count_after(self._directory(caller, path).target.id, after)
-
-    def list_from(self, caller: Caller, path: str, start: str, count: int) -> Listing:
-        """Return `count` entries, from the name `start` on."""
-        resolved = self._directory(caller, path)
-        directory, prefix = resolved.target, resolved.path.rstrip("/") + "/"
-        earlier = self._tree.names_before(directory.id, start, count)
-        after = earlier[0] if earlier else ""
-        inodes = self._tree.children(directory.id, after, count + 1)
-        skipped = directory.children - self._tree.count_after(directory.id, after) if after else 0
-        entries = [inode.entry(prefix + inode.name) for inode in inodes[:count]]
-        following = inodes[count].name if len(inodes) > count else ""
-        return Listing(entries, skipped, earlier[-1] if earlier else "", following)
-
-    @rpc
-    def locate(
-        self, caller: Caller, path: str, offset: int = 0, length: int | None = None
-    ) -> LocatedFile:
-        """Return a status, and the blocks that overlap a range. A directory has none."""
-        resolved = self._readable(caller, path)
-        check_range("offset", offset, 0)
-        end = MAX_INTEGER if length is None else offset + check_range("length", length, 0)
-        blocks = self._catalog.blocks_of(resolved.target.id, offset, min(end, MAX_INTEGER))
-        located = [self._state.located(start, block, caller.host) for start, block in blocks]
-        return LocatedFile(resolved.target.entry(resolved.path), located)
-
-    @rpc
-    def open(self, caller: Caller, path: str) -> LocatedFile:
-        """Return a status, the first few blocks, and the last one, which `locate_more` needs."""
-        resolved = self._readable(caller, path)
-        file = resolved.target
-        blocks = self._catalog.blocks_of(file.id, limit=FIRST_WINDOW)
-        if len(blocks) == FIRST_WINDOW and sum(block.length for _, block in blocks) < file.length:
-            blocks += self._catalog.blocks_of(file.id, file.length - 1)
-        located = [self._state.located(start, block, caller.host) for start, block in blocks]
-        return LocatedFile(file.entry(resolved.path), located)
-
-    @rpc
-    def locate_more(
-        self, caller: Caller, last_id: int, last_offset: int, offset: int, count: int
-    ) -> list[LocatedBlock]:
-        """Return `count` blocks from `offset` on, of the file that was opened with this last block.
-
-        Whatever changes a file's bytes removes its last block. So as long as that block exists,
-        those before it are the ones that were opened, even after a rename or a concat.
-        """
-        resolved, start, _ = self._owner_of(caller, last_id)
-        shift = start - check_range("offset", last_offset, 0, start)
-        check_range("offset", offset, 0, MAX_INTEGER - shift)
-        check_range("count", count, 1, LARGEST_WINDOW)
-        blocks = self._catalog.blocks_of(resolved.target.id, offset + shift, start + 1, count)
-        return [self._state.located(at - shift, block, caller.host) for at, block in blocks]
-
-    def locate_block(self, caller: Caller, block_id: int) -> LocatedFile:
-        """Return the file that has a block, and that block."""
-        resolved, start, block = self._owner_of(caller, block_id)
-        located = self._state.located(start, block, caller.host)
-        return LocatedFile(resolved.target.entry(resolved.path), [located])
-
-    @rpc
-    def report_corrupt(self, caller: Caller, block: Block, grant: str, node_ids: list[str]) -> None:
-        self._state.grants.check_read(grant, block.id, may_be_expired=True)
-        if caller.proof == "token":
-            self._manager.suspect(block.id, node_ids)
-        else:
-            self._manager.mark_corrupt(block.id, block.stamp, node_ids)
-
-    @rpc
-    async def checksum(self, caller: Caller, path: str) -> int:
-        """Return the CRC32C of the whole file."""
-        file = self._file(caller, path, READ).target
-        parts = [(block.crc, block.length) for _, block in self._catalog.blocks_of(file.id)]
-        return await asyncio.to_thread(compose, parts)
-
-    @rpc
-    async def summary(self, caller: Caller, path: str) -> ContentSummary:
-        resolved = self._permissions.walk(caller.user, path)
-        top = resolved.target
-        if not top.children:
-            return ContentSummary(
-                top.is_dir, 1 - top.is_dir, top.length, top.length * top.replication
-            )
-        self._permissions.require_beneath(caller.user, resolved, READ | EXECUTE)
-
-        def add_up() -> ContentSummary:
-            with store.open_snapshot(self._db.path) as connection:
-                return summarize(connection, top.id)
-
-        return await asyncio.to_thread(add_up)
-
-    @rpc
-    def check_access(self, caller: Caller, path: str, action: str) -> None:
-        """Refuse unless the caller may do all of `action`, some of the letters `rwx`."""
-        if not set(action) <= _ACTIONS.keys():
-            raise invalid(f"Invalid action {action[:20]!r}: expected some of rwx")
-        resolved = self._permissions.walk(caller.user, path)
-        bits = sum(_ACTIONS[letter] for letter in set(action))
-        self._permissions.require(caller.user, resolved, resolved.target, bits)
-
+class Changes(Service):
     @rpc_change
     def mkdir(
         self,
@@ -316,16 +171,3 @@ class Files(Service):
                 self._lifecycle.apply(draft, FileEvent.CLAIM, path)
         except OSError:
             raise os_error(errno.ENOTEMPTY, path) from None
-
-    def _directory(self, caller: Caller, path: str) -> InodesInPath:
-        resolved = self._permissions.walk(caller.user, path)
-        if not resolved.target.is_dir:
-            raise os_error(errno.ENOTDIR, resolved.path)
-        self._permissions.require(caller.user, resolved, resolved.target, READ | EXECUTE)
-        return resolved
-
-    def _readable(self, caller: Caller, path: str) -> InodesInPath:
-        resolved = self._permissions.walk(caller.user, path)
-        if not resolved.target.is_dir:
-            self._permissions.require(caller.user, resolved, resolved.target, READ)
-        return resolved
