@@ -61,6 +61,8 @@ async def _file(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Res
     insight = visit.services.insight
     cluster = insight.cluster(visit.caller)
     layout = await lay_out(visit, entry, cluster)
+    # Taken with the layout, so that no event tells of a repair that is drawn as unfinished.
+    events = insight.events(visit.caller, entry.path, EVENTS_OF_EACH_KIND)
     # An update reads only a file that has changed: an open page must not be what finds damage.
     version = version_of(entry, layout)
     is_known = Headers(scope=visit.scope).get(UPDATE_HEADER) == version
@@ -72,9 +74,10 @@ async def _file(visit: Visit, entry: Entry, trail: list[tuple[str, str]]) -> Res
         cluster=cluster,
         layout=layout,
         step=WINDOW_BLOCKS,
+        is_csv=not {"csv", "tsv"}.isdisjoint(entry.status.name.lower().split(".")[1:]),
         slop=splits.SLOP,
         file_version=version,
         contents=contents,
-        events=insight.events(visit.caller, entry.path, EVENTS_OF_EACH_KIND),
+        events=events,
         events_of_each_kind=EVENTS_OF_EACH_KIND,
     )

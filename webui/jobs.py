@@ -2,10 +2,7 @@
 
 import errno
 import io
-import posixpath
 import time
-from functools import partial
-from itertools import takewhile
 from typing import Annotated
 
 from fastapi import Path
@@ -14,10 +11,9 @@ from starlette.responses import Response
 from mapreduce import history
 from mapreduce.formats.listing import split_paths
 from mapreduce.history import JobHistory, RecordedJob
-from minidoop.filesystem import globs
-from minidoop.host.paths import normalize, split_uri
 from webui import charts, histories
-from webui.rendering import Visit, VisitParameter, in_thread, url
+from webui.job_paths import JobPaths
+from webui.rendering import Visit, VisitParameter, in_thread
 
 _PAGE_ATTEMPTS = 25
 _LOG_BYTES = 256 << 10
@@ -35,15 +31,14 @@ async def job(visit: VisitParameter, job_id: JobId) -> Response:
             raise
         return await visit.page("job_awaited.html", 404, job_id=job_id)
     timeline = await in_thread(charts.timeline, record)
-    first, link = visit.number("attempt"), partial(_link, recorded, record)
-    inputs = filter(None, split_paths(record["input"]))
-    return await visit.page(
+    first = visit.number("attempt")
+    return await _page(
+        visit,
         "job.html",
-        job=record,
-        job_id=job_id,
-        link=link,
-        silent_ms=_ms_since(record["updated_ms"]),
-        inputs=[(pattern, _before_wildcards(pattern)) for pattern in inputs],
+        job_id,
+        recorded,
+        record,
+        inputs=list(filter(None, split_paths(record["input"]))),
         timeline=timeline,
         attempts=timeline.bars[first : first + _PAGE_ATTEMPTS],
         first=first,
@@ -63,11 +58,12 @@ async def attempt(visit: VisitParameter, job_id: JobId, attempt_id: AttemptId) -
         raise histories.malformed(recorded, error) from None
     has_log = bar.attempt["has_log"]
     left_out, log = await in_thread(_log_tail, recorded, attempt_id) if has_log else (0, "")
-    return await visit.page(
+    return await _page(
+        visit,
         "attempt.html",
-        job=record,
-        job_id=job_id,
-        link=partial(_link, recorded, record),
+        job_id,
+        recorded,
+        record,
         bar=bar,
         counters=counters,
         log=log,
@@ -81,6 +77,26 @@ async def _find(visit: Visit, job_id: str) -> tuple[RecordedJob, JobHistory]:
     return recorded, await in_thread(histories.read, recorded)
 
 
+async def _page(
+    visit: Visit,
+    template: str,
+    job_id: str,
+    recorded: RecordedJob,
+    job: JobHistory,
+    **values: object,
+) -> Response:
+    return await visit.page(
+        template,
+        200,
+        job=job,
+        job_id=job_id,
+        paths=JobPaths(visit.services.conf, job["user"], uses_dfs=recorded.fs.scheme != "file"),
+        silent_ms=_ms_since(job["updated_ms"]),
+        abandoned_after_ms=history.ABANDONED_AFTER_MS,
+        **values,
+    )
+
+
 def _ms_since(epoch_ms: int) -> int:
     return time.time_ns() // 10**6 - epoch_ms
 
@@ -92,17 +108,3 @@ def _log_tail(recorded: RecordedJob, attempt_id: str) -> tuple[int, str]:
         # The tail may begin inside a character.
         tail = file.readall().lstrip(bytes(range(0x80, 0xC0)) if left_out else b"")
     return left_out, tail.decode(errors="backslashreplace")
-
-
-def _before_wildcards(pattern: str) -> str:
-    """Return the path that an input names, or the directory in which its glob begins."""
-    names = takewhile(lambda name: not globs.has_wildcard(name), pattern.split("/"))
-    return globs.unescape("/".join(names)) or "/" * pattern.startswith("/")
-
-
-def _link(recorded: RecordedJob, job: JobHistory, uri: str, offset: int = 0) -> str:
-    """Return the page of a file that a job has used, or nothing if that is in another store."""
-    scheme, _, path = split_uri(uri)
-    if recorded.fs.scheme == "file" or scheme not in ("", "hdfs", "minidoop"):
-        return ""
-    return url("/files", path=normalize(posixpath.join("/user", job["user"], path)), offset=offset)

@@ -17,8 +17,9 @@ from starlette.responses import HTMLResponse, Response
 from starlette.types import Scope
 
 import minidoop
+from mapreduce.formats.listing import join_paths
 from minidoop.client.filesystem import DistributedFileSystem
-from minidoop.host.paths import split_uri
+from minidoop.filesystem import globs
 from minidoop.host.units import counted, duration_text, size_text
 from minidoop.protocol.errors import invalid
 from minidoop.server.access import Caller
@@ -108,11 +109,6 @@ def _visible(text: str) -> str:
     return text.translate(str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t"}))
 
 
-def _without_cluster(uri: str) -> str:
-    scheme, _, path = split_uri(uri)
-    return path if scheme == "hdfs" else uri
-
-
 def _cause(error: str) -> str:
     """Find the last exception, for an older history, which has only the traceback."""
     lines = error.rpartition("Traceback (most recent call last):\n")[2].splitlines()
@@ -130,9 +126,9 @@ _templates = Environment(
 _templates.globals.update(url=url, version=minidoop.__version__)
 _templates.filters.update(
     cause=_cause,
+    as_input=lambda path: join_paths([globs.escape(path)]),
     shell_word=shlex.quote,
     visible=_visible,
-    without_cluster=_without_cluster,
     size=size_text,
     duration=lambda milliseconds: duration_text(milliseconds / 1000),
     moment=_moment,

@@ -128,6 +128,7 @@ class Insight(Service):
 
         Those of a replica are left out unless its file still exists and the caller may read it.
         With `path` there are only that file's, and those of its nodes since it last changed.
+        Without it the events reveal names, so the caller must also be able to list their parents.
         """
         by_kind = self._manager.events.by_kind
         logs = [reversed(log) for log in by_kind.values()]
@@ -144,17 +145,21 @@ class Insight(Service):
                 return event.node in names and _epoch_ms(event.at_s) >= file.modified_ms
 
             logs = [filter(bears_on_file, log) for log in logs]
-        shown = [each for log in logs for each in islice(self._visible(caller, log), limit)]
+        visible = (self._visible(caller, log, reveals_names=path is None) for log in logs)
+        shown = [each for log in visible for each in islice(log, limit)]
         return [event for _, event in sorted(shown, reverse=True)]
 
     def _visible(
-        self, caller: Caller, events: Iterator[Event]
+        self, caller: Caller, events: Iterator[Event], *, reveals_names: bool
     ) -> Iterator[tuple[int, RecentEvent]]:
         for number, at_s, kind, node, block_id, damage in events:
             event = RecentEvent(_epoch_ms(at_s), kind, node, damage, block_id)
             if block_id is not None:
                 try:
                     resolved, offset, _ = self._owner_of(caller, block_id)
+                    if reveals_names:
+                        for directory in resolved.inodes[:-1]:
+                            self._permissions.require(caller.user, resolved, directory, READ)
                 except (FileNotFoundError, PermissionError):
                     continue
                 event = event._replace(path=resolved.path, offset=offset)

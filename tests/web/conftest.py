@@ -1,3 +1,4 @@
+import html
 import json
 import re
 import shutil
@@ -32,6 +33,10 @@ def client(cluster, **options):
 def rows(page, label):
     found = page.get_by_role("region", name=label, exact=True).locator("tbody tr")
     return [text.split() for text in found.all_inner_texts()]
+
+
+def text_of(reply):
+    return " ".join(html.unescape(re.sub("<[^>]*>", "", reply.text)).split())
 
 
 def url_in_log(capsys):

@@ -90,6 +90,10 @@ def test_events_follow_a_file_and_are_shown_only_to_its_readers(new_cluster):
         assert "renamed" in owner.get("/").text and "renamed" not in guest.get("/").text
         assert guest.get("/api/v1/events?path=/renamed").status_code == 403
 
+        fs.chmod("/renamed", 0o644)
+        fs.chmod("/", 0o711)  # the guest may read the file, but cannot find out its name
+        assert (of_replicas(guest), of_replicas(guest, path="/renamed")) == ([], told)
+
 
 def test_only_nodes_on_one_disk_of_one_host_share_its_space():
     def node(ip, device, capacity):

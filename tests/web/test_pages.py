@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import html
 import json
 import re
 import shutil
@@ -19,7 +18,7 @@ from minidoop.client.namenode import NamenodeClient
 from minidoop.cluster.control import wait_until
 from minidoop.config import Configuration
 from tests.waiting import eventually
-from tests.web.conftest import SITE_FLOW, client, record_many_jobs
+from tests.web.conftest import SITE_FLOW, client, record_many_jobs, text_of
 from webui import charts
 
 
@@ -180,10 +179,6 @@ def test_the_largest_of_many_partitions_is_always_drawn():
 def test_a_namenode_loads_no_page_code_until_it_is_visited():
     code = "import sys, shell.admin.namenode; print({'jinja2', 'webui.routing'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-def text_of(reply):
-    return " ".join(html.unescape(re.sub("<[^>]*>", "", reply.text)).split())
 
 
 def test_hadoops_addresses_lead_to_our_pages_and_the_api_stays_json(owner):
