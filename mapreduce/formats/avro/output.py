@@ -28,6 +28,7 @@ from mapreduce.formats.tables.rows import renamed_rows
 from mapreduce.formats.tables.typed_output import TypedOutputFormat, fitting
 from mapreduce.formats.tables.typed_parts import Notes, Part, Storage
 from mapreduce.records import Batch
+from mapreduce.records.arrow_types import kind_of, walk
 from minidoop.config import Configuration, SettingError
 from minidoop.fs import FileWriter
 
@@ -71,13 +72,16 @@ class _Part(Part):
         self, file: FileWriter, row_type: pa.DataType, notes: Notes, conf: Configuration
     ) -> None:
         self.row_type, self._stored_type = row_type, storable(row_type)
+        # Arrow takes ten times as long when it is asked for dicts, even if there are no maps.
+        has_maps = any(kind_of(inner) == "maps" for _, inner in walk(row_type))
+        self._as_dicts = "strict" if has_maps else None
         self._file = _File(file, avro_schema(self._stored_type), notes, conf)
 
     def write_group(self, batches: Iterable[pa.Array]) -> None:
         for rows in batches:
             stored = cast(cast(rows, self.row_type), self._stored_type)
             self._file.write(
-                stored.view(with_counts(stored.type)).to_pylist(maps_as_pydicts="strict")
+                stored.view(with_counts(stored.type)).to_pylist(maps_as_pydicts=self._as_dicts)
             )
 
     def finish(self, notes: Notes) -> None:
