@@ -163,6 +163,23 @@ def test_a_readers_schema_may_change_a_times_unit(stored, tmp_path):
     assert (tmp_path / "out/part-r-00000").read_text() == "5000\n"
 
 
+def test_a_readers_logical_types_hold_for_defaults_and_bare_values(stored):
+    day = logical("int", "date")
+    wanted = record(days={"type": "array", "items": ["null", day]}, inner=record("Inner"))
+    wanted["fields"][1]["type"]["fields"] = [{"name": "since", "type": day, "default": 1}]
+    old = record(days={"type": "array", "items": "int"}, inner=record("Inner"))
+    assert values(stored(old, [{"days": [2], "inner": {}}]), schema=wanted) == [
+        {"days": [dt.date(1970, 1, 3)], "inner": {"since": dt.date(1970, 1, 2)}}
+    ]
+
+
+def test_a_readers_schema_needs_the_records_name(stored):
+    path, other = stored(SIMPLE, ROWS), SIMPLE | {"name": "Other"}
+    with pytest.raises(RecordError, match="called R, but the schema is for Other"):
+        values(path, schema=other)
+    assert values(path, schema=other | {"aliases": ["R"]}) == ROWS
+
+
 def test_files_have_their_own_schemas_and_their_directories_columns(stored, tmp_path):
     stored(record(a="int", b="string"), [{"a": 1, "b": "x"}], "t/year=2020/old.avro")
     stored(record(c="boolean", a="long"), [{"a": 2, "c": True}], "t/year=2021/new.avro")

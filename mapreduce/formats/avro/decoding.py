@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from mapreduce.errors import RecordError
 from mapreduce.formats.avro.container import Block, Container
+from mapreduce.formats.avro.resolving import with_logical_types
 from mapreduce.formats.avro.schemas import (
     DECIMALS,
     TEMPORAL_TYPES,
@@ -89,8 +90,7 @@ class Decoder:
         self._container, self._source = container, container.source
         stored = container.schema
         both = [rewritten(each, change) for each in (stored, wanted) if each is not None]
-        self._one = [parsed(each)[0] for each in both]
-        self._many = [parsed(block_of(each))[0] for each in both]
+        self._read_one, self._read_many = _reader(*both), _reader(*map(block_of, both))
         self._bare = parsed(rewritten(stored, without_logical_type))[0]
 
     def batches(
@@ -118,7 +118,7 @@ class Decoder:
         file.write(block.data + b"\0")
         file.seek(0)
         try:
-            values = _read(file, *self._many)["records"]
+            values = self._read_many(file)["records"]
         except Exception:  # `_one_by_one` finds the record
             return None
         is_whole = len(values) == block.records and not file.read(1)
@@ -131,7 +131,7 @@ class Decoder:
         for number in range(block.records):
             start = file.tell()
             try:
-                value = _read(file, *self._one)
+                value = self._read_one(file)
             except Exception as error:  # fastavro raises all sorts
                 file.seek(start)
                 self._pass_over(file, block, number)
@@ -156,6 +156,14 @@ def block_of(schema: Schema) -> Schema:
     """In a record, because fastavro parses any other schema again at each call."""
     records = {"name": "records", "type": {"type": "array", "items": schema}}
     return {"type": "record", "name": "_minidoop_block", "fields": [records]}
+
+
+def _reader(*schemas: Schema) -> Callable[[io.BytesIO], Any]:
+    """Read by a file's schema, and resolve to a reader's if there is a second."""
+    both, named = zip(*map(parsed, schemas), strict=True)
+    if schemas[0] != schemas[-1] and "logicalType" in repr(schemas[-1]):
+        return lambda file: with_logical_types(_read(file, *both), both[-1], named[-1])
+    return lambda file: _read(file, *both)
 
 
 def _read(file: io.BytesIO, *schemas: Schema, **options: Any) -> Any:

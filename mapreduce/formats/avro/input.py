@@ -13,6 +13,7 @@ from mapreduce.errors import JobError, RecordError
 from mapreduce.formats.avro.as_json import STREAMING, as_json
 from mapreduce.formats.avro.container import Container
 from mapreduce.formats.avro.decoding import Decoder, as_structs, for_arrow, for_python
+from mapreduce.formats.avro.resolving import check_name
 from mapreduce.formats.avro.schemas import RECORDS, Schema, arrow_field, parsed
 from mapreduce.formats.base import BATCH_MAPPER, InputSplit, RecordReader, nulls
 from mapreduce.formats.compression import codec_of_file
@@ -179,6 +180,7 @@ class AvroInputFormat(_BlockInputFormat):
         fs, path = resolve(uri, conf)
         with fs.reader(path) as file:
             own = opened(file, uri).schema
+        check_name(own, self._schema, uri)
         return parsed(own if self._schema is None else self._schema)
 
     def record_reader(self, split: AvroSplit, context: Context) -> RecordReader:
