@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -152,4 +152,5 @@ class Dataset(InputFormat):
 
 def _remove(workspace: Workspace, owner_pid: int) -> None:
     if os.getpid() == owner_pid:  # and not a child that the program has forked
-        workspace.close()
+        with suppress(FileNotFoundError):  # as when it has outlived a `LocalCluster`'s home
+            workspace.close()

@@ -7,6 +7,7 @@ import uuid
 
 import pytest
 
+from mapreduce import Job, JobError
 from minidoop.config import Configuration
 from minidoop.filesystem import local
 from minidoop.fs import resolve
@@ -129,3 +130,16 @@ def test_the_dfs_changes_nothing_if_either_half_is_refused(shared_cluster, fs, w
         fs.replace_directory(f"{workdir}/old/sub", f"{workdir}/old")
 
     assert fs.read_bytes(f"{workdir}/old/sub/b") == b"x"
+
+
+@pytest.mark.slow
+def test_a_job_overwrites_its_output_on_s3_and_spares_its_neighbours(s3):
+    s3.put("in", "out/old", "out/_SUCCESS", "out2/other", "out.txt")
+    job = Job(conf={"fs.defaultFS": "file:///"})
+    with pytest.raises(JobError, match="holds the input"):
+        job.run(f"s3a://{s3.name}/out/old", f"{s3.uri}/out/", overwrite=True, verbose=False)
+
+    job.run(f"{s3.uri}/in", f"{s3.uri}/out/", overwrite=True, verbose=False)
+
+    files = [key for key in s3.objects() if not key.endswith("/")]
+    assert files == ["in", "out.txt", "out/_SUCCESS", "out/part-r-00000", "out2/other"]

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -254,6 +255,16 @@ def test_datasets_and_files_are_joined(flow):
     assert dict(job.persist(verbose=False)) == {"a": 4, "b": 6, "c": 2}
     assert dict(flow.persist(Job(reducer=total), [counts, counts])) == {"a": 4, "b": 6, "c": 2}
     assert len(flow.persist(Job(reducers=0), [counts, flow.source])) == 5
+
+
+def test_a_dataset_may_outlive_its_directory(flow):
+    dataset = flow.persist(COUNT)
+    shutil.rmtree(flow.runner.directory / "home")
+
+    dataset.close()
+
+    with pytest.raises(JobError, match="closed"):
+        list(dataset)
 
 
 def test_a_closed_dataset_is_refused(flow):
