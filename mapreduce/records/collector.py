@@ -19,6 +19,7 @@ _STRINGS = frozenset([str, bytes])
 _FIXED_WIDTH = _SCALARS - _STRINGS
 _MAX_ROWS = 1 << 14  # past this, the waiting Python objects fall out of the CPU's cache
 _NOTHING: Any = object()
+_CHECKED_LATER = "Pairs are checked in batches, so an earlier call may have given the one at fault"
 
 
 class _Side:
@@ -54,9 +55,9 @@ class _Side:
                 self.weight = weight
                 self._has_tuples = True
                 return item
-            item = without_numpy(item)
-            if _SCALARS.issuperset(map(type, item)):
-                return self.admit(item)
+            for field in item:
+                if type(field) in NUMPY_SCALARS and kind is tuple:
+                    return self.admit(without_numpy(item))
         elif kind in _SCALARS:
             self.scalar, self.is_string = kind, kind in _STRINGS
             self.weight += len(item) if self.is_string else 8
@@ -149,6 +150,8 @@ class Collector:
                 self._emit(batch)
             except BaseException as error:
                 self._failure = error
+                if isinstance(error, RecordError) and not hasattr(error, "__notes__"):
+                    error.add_note(_CHECKED_LATER)
                 raise
 
     def _drain(self) -> Batch:

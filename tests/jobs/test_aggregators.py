@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 from collections import defaultdict
 from datetime import date, timedelta
 from decimal import Decimal
@@ -251,6 +252,51 @@ def test_equal_keys_that_are_stored_differently_are_one_group(run):
     assert repr(pairs_by_part(run(job))) == repr([[(None, 2), (Decimal("1.0"), 5)]])
 
 
+@pytest.mark.parametrize("one, other", [(0.0, -0.0), (Decimal("1"), Decimal("1.0"))])
+def test_the_first_of_equal_values_wins_however_its_key_is_stored(one, other):
+    found = Job(reducer=Min).apply([(one, 5), (other, 1), (one, 1.0)])
+    assert repr(found) == repr([(one, 1)])
+
+
+def test_pickled_keys_of_different_types_are_refused_though_they_sort_alike():
+    numbers = KeyNumbers(first := Column.of([None, 1]))
+    numbers.of(first)
+    with pytest.raises(RecordError, match="int and bool"):
+        numbers.of(Column.of([None, True]))
+
+
+@pytest.mark.parametrize(
+    "aggregator, values",
+    [
+        (Sum, [1, 0.5, None]),
+        (Mean, [1, None]),
+        (Sum, [Decimal("0.1"), 1]),
+        (Sum, [timedelta(1), None]),
+        (Max, [date(2020, 1, 1), None]),
+        (Min, ["a", None]),
+        (Min, [1, 0.5]),
+    ],
+)
+def test_pickled_values_take_no_python_call_for_each_key(aggregator, values):
+    keys = np.arange(5000).repeat(len(values))
+    batch = Batch(Column.of_numbers(keys), Column.of(values * 5000))
+    groups, results, calls = group_sorted([batch]), [], []
+    sys.setprofile(lambda frame, event, _: calls.append(event))
+    try:
+        aggregator().run(groups, results.append, None)
+    finally:
+        sys.setprofile(None)
+
+    assert calls.count("call") < 1000
+    assert Batch.concat(results).values.to_list() == [plainly(aggregator, values)] * 5000
+
+
+def test_a_refusal_does_not_blame_the_record_that_ended_the_batch():
+    job = Job(mapper=lambda key, value: [(key, value)], reducer=Sum)
+    with pytest.raises(RecordError, match="an earlier call may have given the one at fault"):
+        job.apply([("k", "x"), *[("k", 1)] * 99])
+
+
 def test_a_group_key_aggregates_whole_groups(run):
     pairs = [(number, number) for number in range(9)]
     arguments = {"reducer": Mean, "group_key": lambda key: key % 3, "reducers": 2}
@@ -297,6 +343,8 @@ def test_a_sum_may_outgrow_the_type_of_its_values(run):
         ({"reducer": Sum}, [(1, 2)], "give an aggregator for each field"),
         ({"reducer": Sum}, [0.5, Decimal(1)], "values of the types Decimal and float"),
         ({"reducer": Sum}, [Decimal("1e99999"), 1], "needs over 10,000 digits"),
+        ({"reducer": Sum}, [timedelta.max] * 2, "sum of timedeltas is out of range"),
+        ({"reducer": Mean}, [10**400], "too large for a float"),
         ({"reducer": Max}, [1, "a"], "Max cannot compare one key's values"),
         ({"reducer": Min}, [{1}], "Min cannot take the set"),
         ({"reducer": (Sum, Max)}, [1], r"\(Sum, Max\) cannot take the int 1: .* of length 2"),
