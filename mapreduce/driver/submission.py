@@ -1,5 +1,6 @@
 """A job from start to end: check, split, run the tasks, commit and tidy up."""
 
+import copy
 import random
 import sys
 import time
@@ -40,7 +41,8 @@ def submitting(verbose: bool) -> Iterator[None]:
     except (OSError, ValueError) as error:
         raise JobError(str(error)) from error
     except KeyboardInterrupt as interrupt:
-        raise interrupt.with_traceback(None) from None
+        # A copy has none of the driver's frames, which `contextmanager` would give back to it.
+        raise copy.copy(interrupt) from None
     finally:
         job_log.stream.reset(token)
 

@@ -267,6 +267,16 @@ def test_a_dataset_may_outlive_its_directory(flow):
         list(dataset)
 
 
+def test_an_interrupt_shows_none_of_the_drivers_frames(flow):
+    def interrupted(key, value):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        flow.run(COUNT, Job(mapper=interrupted))
+
+    assert "supervisor.py" not in [entry.path.name for entry in caught.traceback]
+
+
 def test_a_closed_dataset_is_refused(flow):
     with flow.persist(COUNT) as counts:
         assert repr(counts) == "<Dataset of 3 pairs, from the job count>"
