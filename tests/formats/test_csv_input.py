@@ -88,6 +88,7 @@ REFUSED = {  # name: (contents, message)
     "long row": ('a,b\n"1\n",2\n3,4,5\n', "line 4, offset 11: .* 3 fields.*skip.maxrecords"),
     "title": ("Sales\n\n" + CLEAN, "line 1, offset 0: .* pass skip_lines=2"),
     "title over semicolons": ("Sales\na;b\n1;2\n", "pass skip_lines=1"),
+    "title over long rows": (f"Sales\na;b\n1;{'x' * 20_000}\n", "pass skip_lines=1"),
     "title and footer": ("Sales\na;b\n1;2\nThe end\n", "pass skip_lines=1"),
     "padded title": ("Sales,,\n" + CLEAN, "line 1.*no name after field 1.*skip_lines=1"),
     "padded titles": ("Sales,,\n,,\nBy,Al,\n" + CLEAN, "line 1.*skip_lines=3"),
@@ -109,7 +110,7 @@ def test_a_faulty_file_is_refused_with_the_place_and_the_remedy(data, message, r
     with pytest.raises(RecordError, match=f"in.csv, at .*{message}"):
         read(data)
     with pytest.raises(RecordError, match=r"in.csv, at "):
-        read(data, size=5)
+        read(data, size=max(5, len(data) // 20))
 
 
 @pytest.mark.parametrize(

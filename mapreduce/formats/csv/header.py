@@ -11,12 +11,14 @@ import numpy as np
 from mapreduce.formats.csv.quotes import Dialect, Quotes
 from mapreduce.formats.csv.rows import QUOTE_REMEDY, Place, Rows, fields, scan
 from mapreduce.formats.lines import line_ends
+from mapreduce.records.batch import BATCH_BYTES
 
 DELIMITERS = ",;\t|"
 """Those that are recognised."""
 SPACES = b" \t"
 ENCODING_REMEDY = 'Pass the file\'s encoding to CsvInputFormat, such as encoding="cp1252"'
 _MAX_TITLE_ROWS = 100
+_SAMPLE_LINES = 8
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n"])"?[\r\n]')
 
 
@@ -26,6 +28,14 @@ class Header(NamedTuple):
     place: Place
     body: Place
     """Where the rows start."""
+
+
+def _sample(pieces: Iterator[bytes]) -> bytes:
+    """Read enough lines to judge the header by, even if they are long."""
+    text, lines = b"", 0
+    while lines < _SAMPLE_LINES and len(text) < BATCH_BYTES and (piece := next(pieces, b"")):
+        text, lines = text + piece, lines + len(line_ends(piece, at_end=True)[0])
+    return text
 
 
 def _skip(pieces: Iterator[bytes], lines: int, place: Place) -> tuple[Iterator[bytes], Place]:
@@ -137,7 +147,7 @@ def read_header(
     reads_all_columns: bool,
 ) -> Header | None:
     """Return None if the file has only blank rows. `given` may leave its delimiter empty."""
-    start, place = next(pieces, b""), Place(path)
+    start, place = _sample(pieces), Place(path)
     if start.startswith(codecs.BOM_UTF8):
         start, place = start.removeprefix(codecs.BOM_UTF8), place.after(len(codecs.BOM_UTF8), 0)
     if hint := _EXCEL_HINT.match(start):
