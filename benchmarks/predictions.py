@@ -1,15 +1,22 @@
 """Record one run of a job, simulate it with other settings, then run those and compare."""
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
+import time
+from collections import defaultdict
+from itertools import product
 from typing import NamedTuple
 
 import inputs
 from harness import HERE, Bench, Minidoop
 
 REPLAY_TARGET = 0.03
+REST_S = 4
+"""Between runs of a job. A virtual machine soon hands freed memory back to its host, and writing
+to it then costs several times as much. With no rest, short runs would escape that cost."""
 
 
 class Case(NamedTuple):
@@ -44,8 +51,9 @@ def settings(case, data):
 def run(job, case, data):
     """Return the job's seconds and its id, from its history."""
     output, script = bench.directory / "out", HERE / "jobs" / "predicted.py"
-    shutil.rmtree(output, ignore_errors=True)
     system.run("hadoop", "jar", script, *settings(case, data), job, data.as_uri(), output.as_uri())
+    shutil.rmtree(output)
+    os.sync()
     history = json.loads(max(bench.directory.glob("minidoop/history/*/job.json")).read_text())
     assert (history["maps"], history["reduces"]) == (case.splits, case.reducers)
     return (history["finished_ms"] - history["started_ms"]) / 1000, history["id"]
@@ -56,10 +64,19 @@ def predict(job_id, options):
     return json.loads(subprocess.check_output(command, env=system.env))["seconds"]
 
 
-def compare(job, data, rounds, summarize, target):
-    """The cases take turns, and each is judged by its median run."""
-    turns = [[run(job, case, data) for case in CASES] for _ in range(rounds)]
-    runs = dict(zip(CASES, map(statistics.median_low, zip(*turns, strict=True)), strict=True))
+def compare(jobs, rounds, summarize, target, rest_s=0):
+    """The cases take turns, and so do the jobs: each rests while another runs."""
+    runs, rested_s = defaultdict(list), dict.fromkeys(jobs, time.monotonic() + rest_s)
+    for _, case, job in product(range(rounds), CASES, jobs):
+        time.sleep(max(0, rested_s[job] - time.monotonic()))
+        runs[job, case].append(run(job, case, jobs[job]))
+        rested_s[job] = time.monotonic() + rest_s
+    for job, data in jobs.items():
+        medians = {case: statistics.median_low(runs[job, case]) for case in CASES}
+        yield judge(job, data, medians, summarize, target)
+
+
+def judge(job, data, runs, summarize, target):
     errors = {}
     for case, (real_s, _) in runs.items():
         simulated_s = predict(runs[RECORDED][1], settings(case, data) if case != RECORDED else [])
@@ -83,12 +100,9 @@ with Bench(__doc__, HEADINGS) as bench:
     if bench.wants("Sleep"):
         numbers = bench.directory / "numbers"
         numbers.write_text("".join(f"{number:07}\n" for number in range(240)))
-        verdicts.append(compare("Sleep", numbers, bench.options.runs, max, 0.05))
-    for job, generator, mebibytes in (
-        ("Word count", inputs.text, 48),
-        ("Sort", inputs.records, 384),
-    ):
-        if bench.wants(job):
-            data = bench.input(generator, mebibytes)
-            verdicts.append(compare(job, data, rounds, statistics.median, 0.15))
+        verdicts += compare({"Sleep": numbers}, bench.options.runs, max, 0.05)
+    sources = {"Word count": (inputs.text, 80), "Sort": (inputs.records, 768)}
+    jobs = {job: bench.input(*source) for job, source in sources.items() if bench.wants(job)}
+    os.sync()
+    verdicts += compare(jobs, rounds, statistics.median, 0.15, REST_S)
     print("", *verdicts, sep="\n")

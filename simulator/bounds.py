@@ -10,10 +10,12 @@ def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def require(scenario: object, option: str, low: float, high: float) -> None:
+def require(scenario: object, option: str, low: float, high: float, why: str = "") -> None:
+    """`why` explains a bound that follows from another option."""
     value = getattr(scenario, option)
     if value is not None and not low <= value <= high:
-        raise ValueError(f"Bad {flag(option)} {value}: expected {low} to {high}")
+        expected = low if low == high else f"{low} to {high}"
+        raise ValueError(f"Bad {flag(option)} {value}: expected {expected}{why and f', {why}'}")
 
 
 def most_nodes_in(some_racks: int, datanodes: int, racks: int) -> int:

@@ -89,8 +89,7 @@ class Hardware:
         self._fullest_node = max(by_node, key=by_node.__getitem__)
         self._fullest_rack = max(by_rack, key=by_rack.__getitem__)
 
-    def start_worker(self, node: Node) -> Stage:
-        seconds = self._scenario.worker_startup
+    def start_up(self, seconds: float, node: Node) -> Stage:
         return Stage(seconds, {self._cores[node]: seconds})
 
     def map(self, work: Work, node: Node, source: Node) -> Iterator[Stage]:

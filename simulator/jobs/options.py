@@ -13,6 +13,7 @@ from simulator.bounds import MAX_BYTES, flag
 from simulator.jobs.paper import SCENARIOS
 from simulator.jobs.recorded import recorded_scenario
 from simulator.jobs.scenario import JobScenario
+from simulator.jobs.workload import output_ratios
 
 
 class Unit(NamedTuple):
@@ -103,13 +104,15 @@ def with_options(
     }
     given = {name: _parsed(name, value) for name, value in {**as_options, **options}.items()}
     is_same_job = not conf and set(given) <= {"seed"}
-    return replace(
+    scenario = replace(
         base,
         **_implied(base, given, conf) | given,
         settings=base.settings | dict(conf),
         fitted=tuple(name for name in base.fitted if name not in given),
         reference_s=base.reference_s if is_same_job else None,
     )
+    ratios: dict[str, Any] = output_ratios(scenario)
+    return replace(scenario, **ratios | given)
 
 
 def _parsed(name: str, value: object) -> Any:

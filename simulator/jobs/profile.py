@@ -17,6 +17,15 @@ class Work(NamedTuple):
     cpu_s: float
 
 
+class Combining(NamedTuple):
+    """What a combiner did. It leaves a record for each key of a split, and splits share keys."""
+
+    overlap: float
+    """A key comes out of `maps ** overlap` maps: 0 if they share no key, 1 if they share all."""
+    shrinkage: float
+    """How many times more records went into it than came out."""
+
+
 _EVEN = Work(1, 1, 1, 1)
 
 
@@ -37,3 +46,4 @@ class Profile:
     holders: Sequence[Sequence[int]] = ()
     """For each of `maps`, the numbers of the nodes that held its split, if all are known."""
     slow_nodes: Sequence[int] = ()
+    combining: Combining | None = None

@@ -12,7 +12,7 @@ import numpy as np
 from mapreduce.counters import Counter
 from mapreduce.history import AttemptHistory, JobHistory, Kind, SplitHistory
 from simulator.bounds import MAX_REPLICATION
-from simulator.jobs.profile import Profile, Work
+from simulator.jobs.profile import Combining, Profile, Work
 from simulator.jobs.scenario import JobScenario
 from simulator.jobs.timings import Timings, node_of
 
@@ -96,6 +96,24 @@ def _profile(
         },
         holders=holders if all(holders) else (),
         slow_nodes=list(map(nodes.index, slow_nodes)),
+        combining=_combining(job, len(maps)),
+    )
+
+
+def _count(job: JobHistory, counter: Counter) -> int:
+    group, name = counter.value
+    return job["counters"].get(group, {}).get(name, 0)
+
+
+def _combining(job: JobHistory, maps: int) -> Combining | None:
+    """One map alone does not show how many keys it would share with another."""
+    keys = _count(job, Counter.REDUCE_INPUT_GROUPS)
+    if maps == 1 or not keys or not _count(job, Counter.COMBINE_INPUT_RECORDS):
+        return None
+    shuffled = max(keys, _count(job, Counter.REDUCE_INPUT_RECORDS))
+    return Combining(
+        overlap=min(1, math.log(shuffled / keys, maps)),
+        shrinkage=max(1, _count(job, Counter.MAP_OUTPUT_RECORDS) / shuffled),
     )
 
 
@@ -103,8 +121,7 @@ def _by_file(
     maps: Sequence[AttemptHistory], job: JobHistory
 ) -> list[list[tuple[AttemptHistory, SplitHistory]]]:
     """Return each file's maps with their splits, in order."""
-    group, name = Counter.BYTES_READ.value
-    mean_size = job["counters"].get(group, {}).get(name, 0) // len(maps)
+    mean_size = _count(job, Counter.BYTES_READ) // len(maps)
     files = defaultdict(list)
     for attempt in maps:
         if "split" in attempt:

@@ -2,6 +2,7 @@
 
 import gc
 from collections import Counter
+from collections.abc import Callable
 
 from mapreduce.history import Kind
 from mapreduce.scheduling.tasks import Attempt
@@ -48,7 +49,7 @@ def _outcome(simulation: Simulation) -> JobOutcome:
         phases=_phases(attempts, scenario),
         limits=limits,
         limit=limit,
-        explanation=_explain(limit, simulation, attempts),
+        explanation=_explain(limit, simulation),
         rates=accounts.rates(),
         attempts=attempts,
     )
@@ -82,17 +83,22 @@ def _phases(attempts: list[SimulatedAttempt], scenario: JobScenario) -> dict[str
     }
 
 
-def _explain(limit: Limit, simulation: Simulation, attempts: list[SimulatedAttempt]) -> str:
-    scenario, tasks = simulation.scenario, simulation.tasks
-    slots = counted(scenario.datanodes * scenario.slots, "slot")
-    work = f"{counted(len(tasks['map']), 'map')} and {counted(scenario.reducers, 'reducer')}"
+def _explain(limit: Limit, simulation: Simulation) -> str:
+    scenario = simulation.scenario
+    slots = scenario.datanodes * scenario.slots
     crossed = size_text(simulation.accounts.moved.across_racks)
     match limit:
         case Limit.SLOTS:
-            return f"{work} take turns in {slots}. More slots or more nodes would help."
+            left = slots - len(simulation.failed) * scenario.slots
+            return (
+                f"{_phases_of(simulation, lambda tasks: tasks > left)} take turns in "
+                f"{counted(slots, 'slot')}{f', of which {slots - left:,} fail' * (left < slots)}. "
+                "More slots or more nodes would help."
+            )
         case Limit.TASK_SPEED:
             return (
-                f"With {work} for {slots}, the job mostly waits for one wave of tasks. "
+                f"With {_phases_of(simulation, lambda tasks: tasks <= slots)} for "
+                f"{counted(slots, 'slot')}, the job mostly waits for one wave of tasks. "
                 "Faster tasks would help, and so would smaller ones while slots are idle."
             )
         case Limit.START_UP:
@@ -118,12 +124,7 @@ def _explain(limit: Limit, simulation: Simulation, attempts: list[SimulatedAttem
                 f"{crossed} cross between racks, through {_rate(scenario.root_bandwidth)} in all."
             )
         case Limit.STRAGGLER:
-            last = max(attempts, key=lambda each: each.end_s - each.start_s)
-            backups = counted(sum(each.speculative for each in attempts), "backup attempt")
-            return (
-                f"Slots stand idle while {last.kind} {last.task} runs on {last.node} for "
-                f"{duration_text(last.end_s - last.start_s)}. The job starts {backups}."
-            )
+            return _explain_straggler(simulation)
         case Limit.SKEW:
             return _explain_skew(simulation)
         case Limit.FAILURES:
@@ -131,6 +132,23 @@ def _explain(limit: Limit, simulation: Simulation, attempts: list[SimulatedAttem
                 f"The loss of {counted(len(simulation.failed), 'node')} ends attempts in mid-run, "
                 f"and takes the output of {counted(len(simulation.redone), 'finished map')}."
             )
+
+
+def _phases_of(simulation: Simulation, is_to_blame: Callable[[int], bool]) -> str:
+    """Name the maps, the reducers or both, choosing by their numbers."""
+    counts = {"map": len(simulation.tasks["map"]), "reducer": len(simulation.tasks["reduce"])}
+    return " and ".join(counted(n, name) for name, n in counts.items() if n and is_to_blame(n))
+
+
+def _explain_straggler(simulation: Simulation) -> str:
+    attempts = simulation.scheduler.attempts.values()
+    stragglers = [_attempt(each) for each in attempts if simulation.straggles(each)]
+    worst = max(stragglers, key=lambda each: each.end_s - each.start_s)
+    backups = counted(sum(each.speculative for each in attempts), "backup attempt")
+    return (
+        f"Slots stand idle while {worst.kind} {worst.task} runs on {worst.node} for "
+        f"{duration_text(worst.end_s - worst.start_s)}. The job starts {backups}."
+    )
 
 
 def _explain_skew(simulation: Simulation) -> str:

@@ -62,10 +62,12 @@ class JobScenario:
 
     def __post_init__(self) -> None:
         require(self, "datanodes", 1, MAX_DATANODES)
-        require(self, "racks", 1, self.datanodes)
-        require(self, "slots", 1, min(MAX_SLOTS // self.datanodes, MAX_SLOTS_ON_A_NODE))
+        require(self, "racks", 1, self.datanodes, "since each needs one of the --datanodes")
+        require(self, "slots", 1, MAX_SLOTS_ON_A_NODE)
+        require(self, "slots", 1, MAX_SLOTS // self.datanodes, f"for at most {MAX_SLOTS:,} in all")
         require(self, "cores", 1, MAX_SLOTS_ON_A_NODE)
-        require(self, "replication", 1, min(self.datanodes, MAX_REPLICATION))
+        require(self, "replication", 1, MAX_REPLICATION)
+        require(self, "replication", 1, self.datanodes, "the number of --datanodes")
         for part in ("disk", "node", "rack", "root"):
             require(self, f"{part}_bandwidth", 1, _MAX_INPUT)
         require(self, "block_size", 1, MAX_BYTES)
@@ -74,7 +76,7 @@ class JobScenario:
         for kind in ("map", "reduce"):
             require(self, f"{kind}_rate", _MIN_RATE, _MAX_INPUT)
             require(self, f"{kind}_output_ratio", 0, MAX_BYTES)
-        require(self, "skew", 1, max(1, self.reducers))
+        require(self, "skew", 1, max(1, self.reducers), "at which one reducer gets everything")
         for name in ("task_startup", "worker_startup", "job_startup", "job_commit"):
             require(self, name, 0, _MAX_SECONDS)
         self._check_faults()
@@ -93,11 +95,11 @@ class JobScenario:
         return split_size(self.block_size, *size_limits(self.conf))
 
     def _check_faults(self) -> None:
-        require(self, "slow_nodes", 0, self.datanodes)
+        require(self, "slow_nodes", 0, self.datanodes, "the number of --datanodes")
         require(self, "slow_factor", 1, _MAX_FACTOR)
         require(self, "fail_at", 0, _MAX_SECONDS)
         require(self, "restart_after", 0, _MAX_SECONDS)
-        # One node must be left to finish the job.
-        require(self, "fail_racks", 0, self.racks - 1)
+        require(self, "fail_racks", 0, self.racks - 1, "since one of the --racks must be left")
         in_failed_racks = most_nodes_in(self.fail_racks, self.datanodes, self.racks)
-        require(self, "fail_nodes", 0, self.datanodes - in_failed_racks - 1)
+        most = self.datanodes - in_failed_racks - 1
+        require(self, "fail_nodes", 0, most, "since one of the --datanodes must be left")

@@ -83,6 +83,11 @@ class Simulation:
         self._doomed = []
         self._wait(scenario.job_commit)
 
+    def straggles(self, attempt: Attempt) -> bool:
+        """Say whether an attempt is on a slow node, is a backup, or hung in the recorded job."""
+        task = self.tasks[attempt.task.kind][attempt.task.index]
+        return self._nodes[attempt.slot] in self.slow or attempt.speculative or task.wasted_s > 0
+
     def _place_input(self) -> list[list[Node]]:
         nodes, place = self.hardware.nodes, cache(lambda block: self.hardware.place())
         return [
@@ -161,10 +166,10 @@ class Simulation:
         state, task = attempt.task, self.tasks[attempt.task.kind][attempt.task.index]
         state.size, run.needs_map_output = round(task.work.input_bytes), state.kind == "reduce"
         if attempt.slot not in self._warm and self.scenario.worker_startup:
-            yield hardware.start_worker(node)
+            yield hardware.start_up(self.scenario.worker_startup, node)
         self._warm.add(attempt.slot)
         if self.scenario.task_startup:
-            yield Stage(self.scenario.task_startup, {})
+            yield hardware.start_up(self.scenario.task_startup, node)
         attempt.working_s = self.clock.now_s
         if task.wasted_s and attempt is state.attempts[0]:
             yield Stage(task.wasted_s, {})
@@ -210,7 +215,7 @@ class Simulation:
             cause = Limit.FAILURES
         elif attempt.working_s is None:
             cause = Limit.START_UP
-        if run.node in self.slow or task.wasted_s or attempt.speculative:
+        if self.straggles(attempt):
             tail_cause = Limit.STRAGGLER
         elif task.work.seconds > _SKEWED * self.mean_s[state.kind] and not cause:
             tail_cause = Limit.SKEW

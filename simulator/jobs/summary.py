@@ -9,6 +9,9 @@ from simulator.jobs.options import OPTIONS, RATE, is_modelled
 from simulator.jobs.outcome import JobOutcome, Sweep
 from simulator.jobs.scenario import JobScenario
 
+_SHORTEST_SAMPLE_S = 0.1
+"""The time of a shorter task is largely what any task takes, whatever it reads."""
+
 
 def summary(outcome: JobOutcome) -> dict[str, str]:
     """Return rows of text by their labels."""
@@ -23,6 +26,7 @@ def summary(outcome: JobOutcome) -> dict[str, str]:
         "Tasks": f"{maps}, {reduces}" if outcome.reduces else maps,
         "Cluster": _cluster(scenario),
         "Fitted": fitted and f"{fitted}, to match the published times",
+        "Caution": _caution(scenario),
         "Not modelled": ", ".join(key for key in scenario.settings if not is_modelled(key)),
         "Slow": _slow(outcome),
         "Failed": _failed(outcome),
@@ -79,6 +83,14 @@ def _option(scenario: JobScenario, name: str) -> str:
     return f"{flag(name)} {f'{size_text(value)}/s' if OPTIONS[name][0] is RATE else value}"
 
 
+def _caution(scenario: JobScenario) -> str:
+    profile = scenario.profile
+    longest_s = max(work.seconds for work in profile.maps)
+    if longest_s < _SHORTEST_SAMPLE_S and scenario.input_size > sum(profile.files):
+        return "the recorded maps were too short to show their rate; record a larger input"
+    return ""
+
+
 def _slow(outcome: JobOutcome) -> str:
     nodes, factor = counted(len(outcome.slow_nodes), "node"), outcome.scenario.slow_factor
     return f"{nodes}, where tasks take {factor:g} times as long" if outcome.slow_nodes else ""
@@ -88,8 +100,11 @@ def _failed(outcome: JobOutcome) -> str:
     if outcome.failed_nodes:
         nodes = counted(len(outcome.failed_nodes), "node")
         return f"{nodes}; {counted(outcome.rerun_maps, 'finished map')} ran again"
-    is_asked = outcome.scenario.fail_nodes or outcome.scenario.fail_racks
-    return "no node, because the tasks finished first" if is_asked else ""
+    scenario = outcome.scenario
+    if scenario.fail_nodes or scenario.fail_racks:
+        return "no node, because the tasks finished first"
+    is_timed = scenario.fail_at is not None or scenario.restart_after is not None
+    return "no node, because --fail-nodes and --fail-racks are 0" if is_timed else ""
 
 
 def _data_lost(outcome: JobOutcome) -> str:

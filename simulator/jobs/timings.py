@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,16 @@ def _times_s(attempt: AttemptHistory) -> tuple[float, float, float]:
     return started / 1000, working / 1000, ended / 1000
 
 
+class _Startup(NamedTuple):
+    """From when a slot could take an attempt until the attempt began to work."""
+
+    attempt: AttemptHistory
+    turn: int
+    """How many attempts its worker had run before."""
+    start_s: float
+    end_s: float
+
+
 class _Contention:
     """A clock that runs slower whenever more cores are wanted than there are."""
 
@@ -49,17 +60,15 @@ class Timings:
         self._by_task: dict[tuple[Kind, int], list[AttemptHistory]] = defaultdict(list)
         for attempt in self._attempts:
             self._by_task[attempt["kind"], attempt["task"]].append(attempt)
-        self._cold, warm_s = self._startups()
+        self._startups = self._find_startups()
+        self._cold = {each.attempt["id"] for each in self._startups if not each.turn}
         # First suppose that every attempt wanted a core, to learn which of them did.
         self._busy: dict[Kind, float] = {"map": 1, "reduce": 1}
         self._contention = _Contention(self._demands(), cores)
         self._busy = {kind: self._share_of_a_core(kind) for kind in self._busy}
         self._contention = _Contention(self._demands(), cores)
 
-        self.task_startup_s = fmean(warm_s) if warm_s else 0
-        sound = [each for each in self._cold if self._factor(each) == 1] or self._cold
-        cold_s = fmean(self._contention.between(*_times_s(each)[:2]) for each in sound)
-        self.worker_startup_s = max(0, cold_s - self.task_startup_s)
+        self.task_startup_s, self.worker_startup_s = self._startup_costs_s()
         times_s = [time_s for attempt in self._attempts for time_s in _times_s(attempt)]
         self.before_s = max(0, min(times_s) - job["started_ms"] / 1000)
         self.after_s = max(0, (job["finished_ms"] or 0) / 1000 - max(times_s))
@@ -72,7 +81,7 @@ class Timings:
         if (factor := self._factor(winner)) == 1:
             seconds = between(working_s, ended_s)
         else:  # a slow node stretches the start-up too, but the record counts that as work
-            startup_s = self.task_startup_s + (winner in self._cold) * self.worker_startup_s
+            startup_s = self.task_startup_s + (winner["id"] in self._cold) * self.worker_startup_s
             seconds = between(started_s, ended_s) / factor - startup_s
         seconds = max(_SHORTEST_S, seconds)
         return seconds, seconds * busy
@@ -86,26 +95,40 @@ class Timings:
     def _factor(self, attempt: AttemptHistory) -> float:
         return self._slow.get(node_of(attempt), 1)
 
-    def _startups(self) -> tuple[list[AttemptHistory], list[float]]:
-        """Return the attempts that had to start a worker, and the start-up times of the others."""
-        cold, warm_s = [], []
+    def _find_startups(self) -> list[_Startup]:
         maps_ended_s = max(_times_s(each)[2] for each in self._attempts if each["kind"] == "map")
-        last: dict[str, AttemptHistory] = {}
+        startups = []
+        last: dict[str, _Startup] = {}
         for attempt in self._attempts:
-            before, last[attempt["slot"]] = last.get(attempt["slot"]), attempt
-            if not before or before["state"] == "KILLED":
-                cold.append(attempt)
-                continue
             started_s, working_s, _ = _times_s(attempt)
-            ready_s = max(_times_s(before)[2], maps_ended_s if attempt["kind"] == "reduce" else 0)
-            if not attempt.get("speculative") and 0 < started_s - ready_s < _LONGEST_DISPATCH_S:
-                started_s = ready_s
-            if self._factor(attempt) == 1:
-                warm_s.append(working_s - started_s)
-        return cold, warm_s
+            turn, before = 0, last.get(attempt["slot"])
+            if before and before.attempt["state"] != "KILLED":
+                turn, ready_s = before.turn + 1, _times_s(before.attempt)[2]
+                if attempt["kind"] == "reduce":
+                    ready_s = max(ready_s, maps_ended_s)
+                if not attempt.get("speculative") and 0 < started_s - ready_s < _LONGEST_DISPATCH_S:
+                    started_s = ready_s
+            last[attempt["slot"]] = startup = _Startup(attempt, turn, started_s, working_s)
+            startups.append(startup)
+        return startups
+
+    def _startup_costs_s(self) -> tuple[float, float]:
+        """Return what every task takes to start, and what each worker takes besides.
+
+        A worker starts before its first attempt. Before its second, it imports the libraries that
+        the first one did. Only the later attempts show a task's start-up alone.
+        """
+        sound = [each for each in self._startups if self._factor(each.attempt) == 1]
+        by_turn: tuple[list[float], ...] = [], [], []
+        for each in sound or self._startups:
+            by_turn[min(each.turn, 2)].append(self._contention.between(each.start_s, each.end_s))
+        first, second, later = by_turn
+        early_s = [fmean(seconds) for seconds in (first, second) if seconds]
+        task_s = fmean(later) if later else min(early_s) if second else 0
+        return task_s, max(0, sum(seconds - task_s for seconds in early_s))
 
     def _demands(self) -> list[tuple[float, float, float]]:
-        starting = [(*_times_s(each)[:2], 1 / self._factor(each)) for each in self._cold]
+        starting = [(s.start_s, s.end_s, 1 / self._factor(s.attempt)) for s in self._startups]
         return starting + [
             (*_times_s(each)[1:], self._busy[each["kind"]] / self._factor(each))
             for each in self._attempts

@@ -30,11 +30,42 @@ def tasks_of(scenario: JobScenario) -> dict[Kind, list[Task]]:
     return {"map": maps, "reduce": _reduces(scenario) if scenario.reducers else []}
 
 
-def _maps(scenario: JobScenario) -> list[Task]:
+def output_ratios(scenario: JobScenario) -> dict[str, float]:
+    """Return what a recorded job's ratios become when its combiner is given other splits.
+
+    The keys grow as a power of the input, as the words of a text do (Heaps' law).
+    """
+    profile = scenario.profile
+    if not (profile.combining and scenario.reducers and (splits := _new_splits(scenario))):
+        return {}
+    overlap, shrinkage = profile.combining
+    more_maps = len(splits) / len(profile.maps)
+    more_input = scenario.input_size / sum(profile.files)
+    growth = min((more_maps / more_input) ** overlap, shrinkage)
+    # A reducer's output follows the number of keys, however many maps each comes from.
+    return {
+        "map_output_ratio": scenario.map_output_ratio * growth,
+        "reduce_output_ratio": scenario.reduce_output_ratio / (growth * more_input**overlap),
+    }
+
+
+def _new_splits(scenario: JobScenario) -> list[tuple[int, tuple[int, int]]]:
+    """Return each split's length and first block, or none if the recorded splits stand."""
     profile, size = scenario.profile, scenario.input_size
-    recorded = np.array(profile.maps, float)
     is_recorded_input = size == sum(profile.files)
     if is_recorded_input and scenario.split_size == profile.split_size:
+        return []
+    return [
+        (length, (file, start // scenario.block_size))
+        for file, file_size in enumerate(profile.files if is_recorded_input else [size])
+        for start, length in cut(file_size, scenario.split_size)
+    ]
+
+
+def _maps(scenario: JobScenario) -> list[Task]:
+    profile = scenario.profile
+    recorded = np.array(profile.maps, float)
+    if not (splits := _new_splits(scenario)):
         holders = profile.holders if scenario.one_machine else ()
         return [
             Task(
@@ -45,11 +76,6 @@ def _maps(scenario: JobScenario) -> list[Task]:
             )
             for place, work in enumerate(_scaled(recorded, scenario, "map"))
         ]
-    splits = [
-        (length, (file, start // scenario.block_size))
-        for file, file_size in enumerate(profile.files if is_recorded_input else [size])
-        for start, length in cut(file_size, scenario.split_size)
-    ]
     spread = _recut(recorded, np.array([length for length, _ in splits], float))
     works = _scaled(spread, scenario, "map")
     return [Task(work, block=block) for work, (_, block) in zip(works, splits, strict=True)]

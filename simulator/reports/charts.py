@@ -12,6 +12,7 @@ from simulator.storage.scenario import Outcome
 
 _SAMPLES = 400
 _MAX_TICKS = 5
+_MAX_VALUE_TICKS = 7  # which fit side by side on a phone
 _TIME_UNITS = {"h": 3600, "min": 60, "s": 1}
 
 Point = tuple[float, float]
@@ -43,7 +44,10 @@ def running_tasks(outcome: JobOutcome) -> Chart:
     for kind in ("map", "reduce"):
         starts = sorted(each.start_s for each in outcome.attempts if each.kind == kind)
         ends = sorted(each.end_s for each in outcome.attempts if each.kind == kind)
-        counts[kind] = [bisect_right(starts, at_s) - bisect_right(ends, at_s) for at_s in moments]
+        if starts:
+            counts[kind] = [
+                bisect_right(starts, at_s) - bisect_right(ends, at_s) for at_s in moments
+            ]
     edges = [outcome.seconds * number / _SAMPLES for number in range(_SAMPLES + 1)]
     return _steps("Running tasks", edges, counts, _count_levels)
 
@@ -69,7 +73,7 @@ def sweep_curve(sweep: Sweep) -> Chart:
     longest_s = max(outcome.seconds for outcome in sweep.outcomes)
     top_s = 1.15 * longest_s or 1  # which leaves room for a label over the highest point
     curve = [(x, each.seconds / top_s) for x, each in zip(places, sweep.outcomes, strict=True)]
-    ticks = list(map(Tick, places, sweep.values))
+    ticks = list(map(Tick, places, sweep.values))[:: math.ceil(len(places) / _MAX_VALUE_TICKS)]
     return Chart(f"The job's time by {sweep.option}", {"map": curve}, time_ticks(top_s), ticks)
 
 

@@ -44,15 +44,20 @@ def timeline(outcome: JobOutcome, max_bars: int) -> list[Lane]:
             break
         note = " ".join(trouble for trouble, nodes in troubles.items() if node in nodes)
         lanes.append(Lane(node, note, slots, bars))
-    return sorted(lanes, key=lambda lane: (len(lane.node), lane.node))
+    return sorted(lanes, key=lambda lane: _by_number(lane.node))
 
 
 def _most_telling(outcome: JobOutcome, by_node: dict[str, list[SimulatedAttempt]]) -> list[str]:
     last = sorted(by_node, key=lambda node: -max(map(attrgetter("end_s"), by_node[node])))
     kinds = (nodes[:_MAX_OF_A_KIND] for nodes in (last, outcome.slow_nodes, outcome.failed_nodes))
-    spread = list(by_node)[:: max(1, len(by_node) // _MAX_NODES)]
-    ranked = chain(*zip_longest(*kinds), spread)
-    return [node for node in dict.fromkeys(ranked) if node in by_node][:_MAX_NODES]
+    chosen = [node for node in dict.fromkeys(chain(*zip_longest(*kinds))) if node in by_node]
+    others = sorted(by_node.keys() - chosen, key=_by_number)
+    room = min(len(others), _MAX_NODES - len(chosen))
+    return chosen + [others[place * len(others) // room] for place in range(room)]
+
+
+def _by_number(node: str) -> tuple[int, str]:
+    return len(node), node
 
 
 def _bars(attempts: list[SimulatedAttempt], length_s: float) -> list[Bar]:

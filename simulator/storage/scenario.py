@@ -27,10 +27,11 @@ class Scenario:
 
     def __post_init__(self) -> None:
         require(self, "datanodes", 1, MAX_DATANODES)
-        require(self, "racks", 1, self.datanodes)
-        require(self, "replication", 1, min(self.datanodes, MAX_REPLICATION))
+        require(self, "racks", 1, self.datanodes, "since each needs one of the --datanodes")
+        require(self, "replication", 1, MAX_REPLICATION)
+        require(self, "replication", 1, self.datanodes, "the number of --datanodes")
         require(self, "blocks", 0, MAX_REPLICAS // self.replication)
-        require(self, "fail_racks", 0, self.racks)
+        require(self, "fail_racks", 0, self.racks, "the number of --racks")
         in_failed_racks = most_nodes_in(self.fail_racks, self.datanodes, self.racks)
         require(self, "fail_nodes", 0, self.datanodes - in_failed_racks)
         for name in ("block_size", "node_bandwidth", "rack_bandwidth"):

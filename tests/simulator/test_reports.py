@@ -34,6 +34,8 @@ def test_a_timeline_of_many_nodes_keeps_those_that_explain_the_time(troubled):
     assert len(lanes) == 32 and last.node in lanes
     assert all("slow" in lanes[node].note for node in troubled.slow_nodes)
     assert all("fails" in lanes[node].note for node in troubled.failed_nodes)
+    others = [int(node[2:]) for node, lane in lanes.items() if not lane.note]
+    assert max(b - a for a, b in pairwise([0, *others, 200])) < 12
 
 
 def test_attempts_too_short_to_see_share_a_bar():

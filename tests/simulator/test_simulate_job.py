@@ -68,6 +68,25 @@ def test_the_time_and_its_limit_follow_from_the_hardware(changes, seconds, limit
     assert outcome.explanation.endswith(".")
 
 
+@pytest.mark.parametrize(
+    "changes, start",
+    [
+        ({"reducers": 0}, "40 maps take turns in 10 slots."),
+        ({"reducers": 10, "fail_nodes": 1}, "40 maps and 10 reducers take turns in 10 slots, of"),
+        ({"reducers": 1}, "With 1 reducer for 10 slots,"),
+        # The reducer runs for longer than any map, but not on the slow node.
+        (
+            {"reducers": 1, "slow_nodes": 1, "slow_factor": 20, "map_output_ratio": 0.52}
+            | {"reduce_output_ratio": 0, "slots": 20, "conf": NO_BACKUPS, "node_bandwidth": "16m"}
+            | {"reduce_rate": "20m"},
+            "Slots stand idle while map ",
+        ),
+    ],
+)
+def test_the_explanation_names_only_the_tasks_to_blame(changes, start):
+    assert run(**changes).explanation.startswith(start)
+
+
 def test_a_resource_gives_the_modest_what_they_want_and_divides_the_rest():
     used, loads = np.array([[0, 1]] * 4), np.array([[0.1, 0], [1, 0], [1, 0], [0, 0.5]])
     speeds, bottlenecks = fair_speeds(used, loads)
@@ -234,6 +253,7 @@ def test_a_sweep_has_a_row_for_each_value(command, tmp_path):
     [
         ("--slots=1001", "Bad --slots 1001: expected 1 to 1000"),
         ("--fail-nodes=100", "Bad --fail-nodes 100: expected 0 to 99"),
+        ("--fail-racks=1", "Bad --fail-racks 1: expected 0, since one of the --racks must be left"),
         ("--slow-factor=nan", "Bad --slow-factor nan: expected 1 to 1000000"),
         ("--map-rate=0", "Bad --map-rate 0: expected"),
         ("--input-size=lots", "Bad --input-size 'lots': expected a size such as 64m or 1t"),

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from mapreduce import Job
+from mapreduce.counters import Counter
 from simulator import Limit, simulate_job
+from simulator.jobs.summary import summary
 
 JOB_ID, EPOCH_MS, MIB = "job_1_0001", 1_700_000_000_000, 1 << 20
 MAX_SIZE = "mapreduce.input.fileinputformat.split.maxsize"
@@ -92,6 +94,52 @@ def test_a_worker_starts_once_and_each_task_a_little(record):
     assert seconds() == 10.5
     assert seconds(input_size="4m") == 10.5 + 2 * 1.5
     assert seconds(block_size="512k") == 10.5 + 2 * 0.5
+
+
+def test_starting_a_task_takes_a_core(record):
+    record([attempt("map", n, "w", 10 * n, 10 * n + 10, startup_s=2, cpu_s=8) for n in range(8)])
+    assert (seconds(slots=8), seconds(slots=8, block_size="512k")) == (40, 48)
+
+
+def test_the_imports_before_a_workers_second_task_are_paid_once(record):
+    spans = [(0, 2, 1), (2, 9, 6), (9, 10.5, 0.5)]
+    record([attempt("map", n, "w", a, b, startup_s=s) for n, (a, b, s) in enumerate(spans)])
+    assert (seconds(), seconds(input_size="13m")) == (10.5, 10.5 + 10 * 1.5)
+
+
+@pytest.mark.parametrize(
+    "keys, options, shuffled_mib, written_mib",
+    [  # Each of 4 maps combines 400 records into 100, and the 4 MiB that they leave give 1.
+        (100, {}, 4, 1),
+        (100, {"block_size": "2m"}, 2, 1),
+        (100, {"block_size": "512k"}, 8, 1),
+        (100, {"block_size": "64k"}, 16, 1),  # with nothing left to combine
+        (100, {"input_size": "1g", "block_size": "128m"}, 8, 1),
+        (200, {"block_size": "256k"}, 8, 1),
+        (200, {"input_size": "16m"}, 16, 2),
+        (400, {"block_size": "256k"}, 4, 1),
+        (100, {"block_size": "2m", "map_output_ratio": 3, "reduce_output_ratio": 1}, 12, 12),
+    ],
+)
+def test_a_combiner_does_more_for_larger_splits(record, keys, options, shuffled_mib, written_mib):
+    counts = {
+        Counter.MAP_OUTPUT_RECORDS: 1600,
+        Counter.COMBINE_INPUT_RECORDS: 1600,
+        Counter.REDUCE_INPUT_RECORDS: 400,
+        Counter.REDUCE_INPUT_GROUPS: keys,
+    }
+    counters = {"Map-Reduce Framework": {each.value[1]: n for each, n in counts.items()}}
+    reduce = attempt("reduce", 0, "w0", 1, 2, output_bytes=MIB)
+    record([*waves(4, 4, 1), reduce], [4 * MIB], counters=counters)
+    outcome = simulate_job(JOB_ID, **options)
+    assert outcome.shuffle_bytes == shuffled_mib * MIB
+    assert outcome.scenario.reduce_output_ratio == pytest.approx(written_mib / shuffled_mib)
+
+
+def test_the_report_warns_when_short_tasks_are_carried_to_a_larger_input(record):
+    record(waves(2, 2, 0.01))
+    assert "Caution" not in summary(simulate_job(JOB_ID))
+    assert "too short" in summary(simulate_job(JOB_ID, input_size="1g"))["Caution"]
 
 
 def test_a_slow_part_of_the_input_stays_slow_in_other_splits(record):
