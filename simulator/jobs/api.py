@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from simulator.jobs.options import is_modelled, starting_point, with_options
+from simulator.jobs.options import modelled_as, starting_point, with_options
 from simulator.jobs.outcome import JobOutcome, Sweep
 from simulator.jobs.reporting import simulate
 
@@ -32,13 +32,14 @@ def sweep_job(
     values, conf = list(values), dict(conf or {})
     if not 1 <= len(values) <= MAX_SWEEP:
         raise ValueError(f"Bad --sweep of {len(values)} values: expected 1 to {MAX_SWEEP}")
-    if "." in option and not is_modelled(option):
+    name = modelled_as(option) if "." in option else option.lstrip("-").replace("-", "_")
+    if name is None:
         raise ValueError(f"Bad --sweep {option}: the simulator does not model that setting")
-    base, name = starting_point(job), option.lstrip("-").replace("-", "_")
+    base = starting_point(job)
     # A bad value is refused before any time is spent on the others.
     scenarios = [
-        with_options(base, options, conf | {option: value})
-        if "." in option
+        with_options(base, options, conf | {name: value})
+        if "." in name
         else with_options(base, options | {name: value}, conf)
         for value in values
     ]

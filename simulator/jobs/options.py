@@ -77,9 +77,10 @@ _MOST_RECORDED_SPLITS = 50_000
 """A sample's small splits are kept for a larger input, unless they would be more than this."""
 
 
-def is_modelled(setting: str) -> bool:
-    (current_name,) = Configuration({setting: ""})
-    return current_name in (*_OPTION_OF_SETTING, *_OTHER_SETTINGS)
+def modelled_as(setting: str) -> str | None:
+    """Return the option that a setting stands for, or else its current name if it is modelled."""
+    (name,) = Configuration({setting: ""})
+    return name if name in _OTHER_SETTINGS else _OPTION_OF_SETTING.get(name)
 
 
 def starting_point(job: str | None) -> JobScenario:

@@ -5,7 +5,7 @@ from typing import Any
 
 from minidoop.host.units import counted, duration_text, size_text
 from simulator.bounds import flag
-from simulator.jobs.options import OPTIONS, RATE, is_modelled
+from simulator.jobs.options import OPTIONS, RATE, modelled_as
 from simulator.jobs.outcome import JobOutcome, Sweep
 from simulator.jobs.scenario import JobScenario
 
@@ -27,7 +27,7 @@ def summary(outcome: JobOutcome) -> dict[str, str]:
         "Cluster": _cluster(scenario),
         "Fitted": fitted and f"{fitted}, to match the published times",
         "Caution": _caution(scenario),
-        "Not modelled": ", ".join(key for key in scenario.settings if not is_modelled(key)),
+        "Not modelled": ", ".join(key for key in scenario.settings if not modelled_as(key)),
         "Slow": _slow(outcome),
         "Failed": _failed(outcome),
         "Data lost": _data_lost(outcome),

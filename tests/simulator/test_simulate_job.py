@@ -112,6 +112,11 @@ def test_backups_halve_the_time_of_a_job_with_a_slow_node():
     assert not {attempt.node for attempt in backups} & set(with_backups.slow_nodes)
 
 
+def test_a_swept_setting_overrides_the_option_that_it_stands_for():
+    sweep = sweep_job("mapred.reduce.tasks", [1, 2], **PLAIN)
+    assert [outcome.reduces for outcome in sweep.outcomes] == [1, 2]
+
+
 def test_more_replicas_make_more_maps_local():
     cluster = {"datanodes": 40, "racks": 4, "slots": 1, "input_size": "5g"}
     one, three = sweep_job("replication", [1, 3], **cluster).outcomes
