@@ -12,6 +12,7 @@ from mapreduce.errors import JobError
 from mapreduce.job import Job, Source
 from mapreduce.records import Collector
 from mapreduce.records.batch import Pair
+from mapreduce.worker.tasks import Plan
 from minidoop.host.paths import PathLike
 
 
@@ -23,6 +24,13 @@ class PipelineCounters(Counters):
         self.by_job = list(by_job)
         for counters in by_job:
             self.merge(counters)
+
+
+def _trial_plans(jobs: Sequence[Job], source: Source) -> list[Plan]:
+    """Plan a job that is repeated only once, with an empty source for the pairs yet to come."""
+    later = {id(job): (job, MemoryInput()) for job in jobs[1:]}
+    sourced = [*zip(jobs, [source], strict=False), *later.values()]
+    return [job.plan(each, hands_on=True) for job, each in sourced]
 
 
 class Pipeline:
@@ -47,11 +55,10 @@ class Pipeline:
         client: Any = None,
     ) -> PipelineCounters:
         """As `Job.run`. What can be checked of any job is checked before the first one runs."""
-        last = self.jobs[-1]
+        *earlier, last = self.jobs
         with submitting(verbose=False):
-            *earlier, (_, given) = self._with_sources(source)
-            plans = [job.plan(each, hands_on=True) for job, each in earlier]
-            check_jobs([*plans, last.plan(given, target, overwrite)], client)
+            final_plan = last.plan(MemoryInput() if earlier else source, target, overwrite)
+            check_jobs([*_trial_plans(earlier, source), final_plan], client)
         with self._up_to_last(source, verbose, client) as (given, counters):
             final = last.run(given, target, overwrite=overwrite, verbose=verbose, client=client)
         return PipelineCounters([*counters, final])
@@ -61,8 +68,7 @@ class Pipeline:
     ) -> Dataset:
         """As `Job.persist`."""
         with submitting(verbose=False):
-            plans = [job.plan(each, hands_on=True) for job, each in self._with_sources(source)]
-            check_jobs(plans, client)
+            check_jobs(_trial_plans(self.jobs, source), client)
         with self._up_to_last(source, verbose, client) as (given, counters):
             dataset = self.jobs[-1].persist(given, verbose=verbose, client=client)
         dataset.counters = PipelineCounters([*counters, dataset.counters])
@@ -77,10 +83,6 @@ class Pipeline:
             batches, counters = run_in_memory(plan)
             by_job.append(counters)
         return Applied(batches, PipelineCounters(by_job))
-
-    def _with_sources(self, source: Source) -> list[tuple[Job, Source]]:
-        """Pair each job with its source, or with an empty one in place of what is yet to come."""
-        return [(self.jobs[0], source), *((job, MemoryInput()) for job in self.jobs[1:])]
 
     @contextmanager
     def _up_to_last(
