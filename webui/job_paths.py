@@ -31,7 +31,7 @@ class JobPaths:
     def input_link(self, pattern: str) -> str:
         """Return the page of an input, or of the directory in which its glob begins."""
         names = takewhile(lambda name: not globs.has_wildcard(name), pattern.split("/"))
-        return self.link(globs.unescape("/".join(names)) or "/" * pattern.startswith("/"))
+        return self.link(globs.unescape("".join(f"{name}/" for name in names)))
 
     def _is_here(self, uri: str) -> bool:
         scheme, authority, _ = split_uri(uri)

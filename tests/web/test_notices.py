@@ -87,10 +87,10 @@ def test_only_paths_on_this_cluster_are_links(owner, fs, recorded_job, cluster, 
     save()
     cluster, attempt = cluster.format(own=fs.uri), attempt_of(fs, job_id)
     attempt["split"] |= {"path": f"{cluster}/logs/a", "start": 0}
-    save(input=f"{cluster}/logs/*", output=f"{cluster}/out", attempts=[attempt])
+    save(input=f"{cluster}/logs/*,{cluster}/*", output=f"{cluster}/out", attempts=[attempt])
     reply = owner.get(f"/jobs/{job_id}")
     linked = re.findall(r'href="/files\?path=(.*?)"', reply.text)
-    assert linked == (["/logs", "/out", "/logs/a"] if is_here else [])
+    assert linked == (["/logs", "/", "/out", "/logs/a"] if is_here else [])
     assert f"out: {'' if is_here else cluster}/out" in text_of(reply)
 
 
