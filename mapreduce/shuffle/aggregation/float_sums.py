@@ -28,16 +28,14 @@ def as_terms(floats: Numbers, edges: Numbers | None = None) -> Column:
     return Column(writables.BytesWritable, data)
 
 
-def with_gaps(values: list[float | None]) -> Column:
-    edges = np.cumsum([0, *(value is not None for value in values)])
-    return as_terms(np.array([value for value in values if value is not None], float), edges)
-
-
-def of_objects(sums: list[Any]) -> Column | None:
-    """Return the terms of ints, floats, terms and None, unless floats cannot hold one exactly."""
+def can_hold(sums: list[Any]) -> bool:
+    """Whether each of these sums is exact as terms."""
     largest = max([abs(each) for each in sums if isinstance(each, int)], default=0)
-    if largest > MAX_EXACT_INT or Fraction in set(map(type, sums)):
-        return None
+    return largest <= MAX_EXACT_INT and Fraction not in set(map(type, sums))
+
+
+def of_objects(sums: list[Any]) -> Column:
+    """Turn each int, float or None into terms. Terms stay as they are."""
     pack = struct.Struct("d").pack
     return Column.of([b"" if s is None else s if type(s) is bytes else pack(s) for s in sums])
 

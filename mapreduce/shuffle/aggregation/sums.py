@@ -35,7 +35,7 @@ class Sum(Aggregator):
             return [float_sums.as_terms(values.numbers)]
         distinct, rows = values.distinct()
         if set(map(type, distinct)) == {float, NoneType}:
-            return [float_sums.with_gaps(distinct)[rows]]
+            return [float_sums.of_objects(distinct)[rows]]
         for value in distinct:
             if not isinstance(value, _ADDABLE):
                 raise self.refusal(value, _wanted_instead(value))
@@ -63,16 +63,18 @@ class Sum(Aggregator):
         groups, kinds = labels.lists(distinct, rows), _kinds(distinct)
         if kinds <= {int, Decimal} or kinds == {timedelta}:
             return self._exact_sums(groups, kinds)
-        if kinds <= {int, float} and (terms := float_sums.of_objects(distinct)):
+        if (
+            kinds <= {int, float}
+            and float_sums.can_hold(distinct)
+            and (merged := float_sums.merged(float_sums.of_objects(distinct)[rows], labels))
+        ):
+            # The sum of a key that has no float stays an int.
             is_float = np.array([isinstance(each, (float, bytes)) for each in distinct])
-            has_floats = np.bincount(labels.of_rows, is_float[rows]).tolist()
-            if merged := float_sums.merged(terms[rows], labels):
-                return [
-                    total if floats else sum(group) if group else None
-                    for total, floats, group in zip(
-                        merged.to_list(), has_floats, groups, strict=True
-                    )
-                ]
+            float_counts = np.bincount(labels.of_rows, is_float[rows]).tolist()
+            return [
+                terms if floats else sum(group) if group else None
+                for terms, floats, group in zip(merged.to_list(), float_counts, groups, strict=True)
+            ]
         return list(map(self._group_sum, groups))
 
     def _group_sum(self, group: list[Any]) -> Any:
