@@ -259,7 +259,7 @@ def test_the_first_of_equal_values_wins_however_its_key_is_stored(one, other):
 
 
 def test_pickled_keys_of_different_types_are_refused_though_they_sort_alike():
-    numbers = KeyNumbers(first := Column.of([None, 1]))
+    numbers = KeyNumbers(first := Column.of([None, 1]), by_value=True)
     numbers.of(first)
     with pytest.raises(RecordError, match="int and bool"):
         numbers.of(Column.of([None, True]))

@@ -46,6 +46,8 @@ class Aggregator(ReduceStage):
     """How many columns its states have."""
     is_repeatable = True
     """Whether aggregating its own results gives the same answer, as a combiner must."""
+    depends_on_order = False
+    """Whether a key's states must be merged in the order of its values."""
 
     def states(self, values: Column) -> States:
         """Return a state for each value, or refuse one that cannot be aggregated."""

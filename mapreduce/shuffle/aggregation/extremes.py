@@ -23,6 +23,7 @@ _utf8 = methodcaller("encode", "utf-8", "surrogateescape")
 
 
 class _Extreme(Aggregator):
+    depends_on_order = True  # the first of equal values wins
     _of_numbers: np.ufunc
     _of_objects: Callable[..., Any]
 

@@ -25,12 +25,13 @@ _FREE = -1
 class KeyNumbers:
     """Numbers keys of one type from 0. `sample` shows how long they are likely to be.
 
-    Equal keys get one number, even if they are stored differently, as 0.0 and -0.0 are.
+    Equal keys may have different pickles, and so get several numbers, which a reducer brings
+    together. `by_value` prevents that, at the cost of unpickling each distinct key.
     """
 
-    def __init__(self, sample: Column) -> None:
+    def __init__(self, sample: Column, *, by_value: bool = False) -> None:
         self._fields = [
-            _PickleWords() if field.type == writables.Objects else _Words(field)
+            _PickleWords() if by_value and field.type == writables.Objects else _Words(field)
             for field in _fields(sample)
         ]
         self._table = _Table(sum(field.width for field in self._fields))

@@ -34,6 +34,7 @@ class ByField(Aggregator):
             raise JobError("A tuple of aggregators cannot be empty")
         self.width = sum(part.width for part in self._parts)
         self.is_repeatable = all(part.is_repeatable for part in self._parts)
+        self.depends_on_order = any(part.depends_on_order for part in self._parts)
 
     def states(self, values: Column) -> States:
         if len(values.type.fields) != (count := len(self._parts)):

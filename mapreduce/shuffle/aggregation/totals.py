@@ -23,7 +23,7 @@ class _Tally:
 
     def __init__(self, aggregator: Aggregator, keys: Column, states: States) -> None:
         self._aggregator, self._key_type = aggregator, keys.type
-        self._numbers = KeyNumbers(keys)
+        self._numbers = KeyNumbers(keys, by_value=aggregator.depends_on_order)
         self._waiting: list[Column] = []  # keys that have no labels yet
         self._labels: list[Numbers] = []
         self._states: list[States] = []
