@@ -64,8 +64,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+SLOW_PAGES = {"dask", "nodes", "programs", "simulating"}
 # test_tutorial.py runs the tutorials, and compares their output too.
-WITH_EXAMPLES = [page for page in PAGES if "tutorial" not in page.stem and any(statements_of(page))]
+WITH_EXAMPLES = [
+    pytest.param(page, marks=[pytest.mark.slow] * (page.stem in SLOW_PAGES), id=name_of(page))
+    for page in PAGES
+    if "tutorial" not in page.stem and any(statements_of(page))
+]
 
 
 @pytest.fixture
@@ -74,7 +79,7 @@ def cluster():
         yield cluster
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name_of)
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_of_a_page_run(page, tmp_path, cluster):
     program = "import pathlib, subprocess\n" + "".join(statements_of(page))
     hosts = set(re.findall(r"\w://([^/\s'\"]+)", program))

@@ -1,6 +1,5 @@
 """A job from start to end: check, split, run the tasks, commit and tidy up."""
 
-import copy
 import random
 import sys
 import time
@@ -41,8 +40,8 @@ def submitting(verbose: bool) -> Iterator[None]:
     except (OSError, ValueError) as error:
         raise JobError(str(error)) from error
     except KeyboardInterrupt as interrupt:
-        # A copy has none of the driver's frames, which `contextmanager` would give back to it.
-        raise copy.copy(interrupt) from None
+        # A new one has none of the driver's frames, which `contextmanager` would give back.
+        raise type(interrupt)(*interrupt.args) from None
     finally:
         job_log.stream.reset(token)
 

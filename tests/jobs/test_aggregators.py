@@ -375,3 +375,8 @@ def test_streaming_names_hadoops_sum_reducer(run_on_workers, role):
 def test_streaming_sums_need_whole_numbers():
     with pytest.raises(RecordError, match=r"LongSumReducer cannot take the str '1\.5'"):
         Job(reducer=TextSum).apply([("a", "1.5")])
+
+
+def test_pythons_own_sum_is_refused_with_the_name_that_was_meant():
+    with pytest.raises(JobError, match="Import Sum from mapreduce"):
+        Job(reducer=sum).apply([("a", 1)])

@@ -78,6 +78,7 @@ def test_a_client_from_python_is_used_and_left_open(dask_cluster, tmp_path):
     assert (tmp_path / "out/part-r-00000").read_text() == f"a\t{worker_pid}\n"
 
 
+@pytest.mark.slow
 def test_a_job_waits_visibly_for_workers_and_outlives_one(tmp_path, capsys):
     marker = tmp_path / "pid"
 

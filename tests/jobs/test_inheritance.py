@@ -128,7 +128,11 @@ def test_what_is_on_disk_no_longer_matters(run_tiny, write_module, edit):
     assert run_tiny(Job(mapper=mapper)).lines == ["a\told"]
 
 
-@pytest.mark.parametrize("how", ["import settings", "settings = import_module('set' + 'tings')"])
+# The second takes along every module of the program, and so of the tests.
+BY_NAME = pytest.param("settings = import_module('set' + 'tings')", marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("how", ["import settings", BY_NAME])
 def test_a_module_that_only_the_task_imports_is_the_drivers_too(run_tiny, write_module, how):
     write_module("settings", "LIMIT = 0")
     source = (

@@ -59,6 +59,7 @@ def test_a_later_job_has_the_driver_as_it_is_then(ask, warm_pid, tmp_path, monke
     assert warm_pid() == first
 
 
+@pytest.mark.slow
 def test_each_job_imports_its_libraries_anew(ask, tmp_path, monkeypatch):
     (libraries := tmp_path / "site-packages").mkdir()
     monkeypatch.syspath_prepend(libraries)
@@ -69,6 +70,7 @@ def test_each_job_imports_its_libraries_anew(ask, tmp_path, monkeypatch):
         assert ask(lambda: __import__("upgraded").FACTS) == [version, f"mode {version}"]
 
 
+@pytest.mark.slow
 def test_a_variable_that_is_read_at_start_up_takes_effect(ask, warm_pid, monkeypatch):
     old = warm_pid()
     monkeypatch.setenv("ARROW_DEFAULT_MEMORY_POOL", "system")
@@ -168,6 +170,7 @@ def test_only_the_warm_process_outlasts_a_job_and_it_ends_with_its_driver(tmp_pa
         assert not is_running(warm)
 
 
+@pytest.mark.slow
 def test_objects_from_an_earlier_job_keep_tasks_apart(run_on_workers, tmp_path, monkeypatch):
     (tmp_path / "tickets.py").write_text(
         "SOLD = []\n"
@@ -211,18 +214,32 @@ def test_the_rehearsal_counts_its_words_and_leaves_nothing(tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
-def test_later_jobs_find_our_modules_loaded_but_no_library(
-    ask, run_on_workers, tmp_path, monkeypatch
-):
-    ours, library = "mapreduce.examples.grep", "fsspec"
-    source = f"import minidoop.integrations.fsspec, {ours}\ndef mapper(offset, line): pass"
-    (tmp_path / "importer.py").write_text(source)
-    monkeypatch.syspath_prepend(tmp_path)
-    run_on_workers(Job(mapper=__import__("importer").mapper))
-    del sys.modules["importer"]
+PRELOADING = """
+import sys
+from mapreduce import Job
 
-    eventually(lambda: ask(lambda: ours in sys.modules))
-    assert not ask(lambda: library in sys.modules)
+def run(mapper):
+    job = Job(mapper=mapper, reducers=0, conf={"fs.defaultFS": "file:///"})
+    return dict(job.persist("importer.py", verbose=False))
+
+def loaded(offset, line):
+    return [(name, name in sys.modules) for name in ("mapreduce.examples.grep", "fsspec")]
+
+run(__import__("importer").mapper)
+del sys.modules["importer"]
+while not (found := run(loaded))["mapreduce.examples.grep"]:
+    pass
+print(found["fsspec"])
+"""
+
+
+def test_later_jobs_find_our_modules_loaded_but_no_library(tmp_path):
+    """This is a program of its own, or its tasks would import all the tests' modules."""
+    imports = "import minidoop.integrations.fsspec, mapreduce.examples.grep"
+    (tmp_path / "importer.py").write_text(f"{imports}\ndef mapper(offset, line): pass")
+    environment = os.environ | {"MINIDOOP_HOME": str(tmp_path / "home")}
+    command = [sys.executable, "-c", PRELOADING]
+    assert subprocess.check_output(command, cwd=tmp_path, env=environment, timeout=60) == b"False\n"
 
 
 def test_only_a_jobs_last_attempt_runs_in_the_worker_itself(run_on_workers):

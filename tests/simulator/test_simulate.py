@@ -61,6 +61,7 @@ def test_random_losses_agree_with_the_closed_form(racks, replication, expected):
     assert abs(fmean(losses) - expected) < 3 * stdev(losses) / sqrt(len(losses)) < expected / 4
 
 
+@pytest.mark.slow
 def test_repair_traffic_agrees_with_a_real_cluster():
     blocks, size = 400, 64
     with minidoop.LocalCluster(datanodes=4) as cluster:

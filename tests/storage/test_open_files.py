@@ -88,6 +88,7 @@ def test_a_close_does_not_trade_committed_bytes_for_ones_on_a_node_just_killed(n
     assert fs.read_bytes("/log") == b"committed"
 
 
+@pytest.mark.slow
 def test_finished_blocks_are_healed_before_their_file_is_closed(new_cluster):
     cluster = new_cluster(QUICK)
     fs, data = cluster.connect(settings=IMPATIENT), noise(MAX_TRANSFER)

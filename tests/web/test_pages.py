@@ -250,6 +250,7 @@ def test_jobs_are_searched_running_ones_first_and_an_outage_is_told(new_cluster)
         eventually(lambda: "No datanode that answers" in http.get(f"/jobs?search={ids[2]}").text)
 
 
+@pytest.mark.slow
 def test_a_starting_namenode_shows_a_file_at_once_and_calls_nothing_lost(new_cluster):
     cluster = new_cluster(
         2, {"dfs.replication": 1, "dfs.namenode.heartbeat.recheck-interval": 60_000}

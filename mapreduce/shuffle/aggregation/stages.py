@@ -100,6 +100,9 @@ def _stage(given: Any, role: str, conf: Configuration, setting: str) -> ReduceSt
         return configured(conf, setting, ReduceStage)  # type: ignore[type-abstract]
     if isinstance(given, tuple):
         return ByField(given)
+    if any(given is built_in for built_in in (sum, min, max)):
+        name = given.__name__
+        raise JobError(f"Python's {name} is no {role}. Import {name.title()} from mapreduce")
     if isinstance(given, type) and issubclass(given, ReduceStage):
         return given()
     return given if isinstance(given, ReduceStage) else GroupReducer(given, role)
