@@ -29,6 +29,7 @@ from mapreduce.worker.tasks import Assignment, Plan, Task
 from minidoop.config.configuration import AUTOSTART_VARIABLE
 
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+_COMPRESSED_FILES = {"GzipFile", "BZ2File", "LZMAFile"}  # by name, as Python may lack a module
 
 
 class Order(NamedTuple):
@@ -175,7 +176,10 @@ class Worker:
 
 def _flush_open_files() -> None:
     """The process ends without closing what the attempt has left open."""
-    for file in gc.get_objects():
-        if type(file) in _BUFFERED_FILES:
-            with suppress(ValueError):  # it is closed
-                file.flush()
+    objects = gc.get_objects()
+    buffered = [file.flush for file in objects if type(file) in _BUFFERED_FILES]
+    # A compressed file is whole only once it is closed. It has buffers above it and below it.
+    compressed = [file.close for file in objects if type(file).__name__ in _COMPRESSED_FILES]
+    for finish in *buffered, *compressed, *buffered:
+        with suppress(ValueError):  # it is closed
+            finish()

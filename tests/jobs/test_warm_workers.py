@@ -1,5 +1,7 @@
 """A program's jobs share one warm process, and nothing else."""
 
+import bz2
+import gzip
 import json
 import multiprocessing
 import os
@@ -252,3 +254,15 @@ def test_only_a_jobs_last_attempt_runs_in_the_worker_itself(run_on_workers):
     }
     result = run_on_workers(Job(mapper=mapper, reducers=0), "aa\nbb\ncc\n", settings)
     assert result.lines == ["aa\tfalse", "bb\tfalse", "cc\ttrue"]
+
+
+@pytest.mark.parametrize("codec", [gzip, bz2], ids=["gzip", "bz2"])
+def test_a_compressed_file_that_a_task_leaves_open_is_whole(run_on_workers, tmp_path, codec):
+    left_open = []
+
+    def mapper(offset, line):
+        left_open.append(codec.open(tmp_path / f"saved-{line}", "wt"))
+        left_open[-1].write(line)
+
+    run_on_workers(Job(mapper=mapper), "a\n")
+    assert codec.decompress((tmp_path / "saved-a").read_bytes()) == b"a"
